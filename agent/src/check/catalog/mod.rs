@@ -1,0 +1,30 @@
+//! Every check, by area. `validate`, boot, `doctor` and `seal` all report from this list.
+
+use super::Check;
+
+/// Declares an area's checks as `NAME = "id", Level, "what holds when it passes";`.
+/// `Warn` never stops anything, `Fail` does unless it is in `ignore-checks`, and `Fatal` always does.
+macro_rules! checks {
+    ($($name:ident = $id:literal, $level:ident, $title:literal;)*) => {
+        $(pub const $name: crate::check::Check = {
+            let (severity, ignorable) = checks!(@$level);
+            crate::check::Check { id: $id, severity, ignorable, title: $title }
+        };)*
+        pub const ALL: &[crate::check::Check] = &[$($name),*];
+    };
+    (@Warn) => { (crate::check::Severity::Warn, true) };
+    (@Fail) => { (crate::check::Severity::Fail, true) };
+    (@Fatal) => { (crate::check::Severity::Fail, false) };
+}
+
+pub mod spec;
+
+const AREAS: &[&[Check]] = &[spec::ALL];
+
+pub fn all() -> impl Iterator<Item = &'static Check> {
+    AREAS.iter().copied().flatten()
+}
+
+pub fn find(id: &str) -> Option<&'static Check> {
+    all().find(|check| check.id == id)
+}

@@ -1,0 +1,6 @@
+//! The one list of checks, and what they find.
+
+pub mod catalog;
+mod finding;
+
+pub use finding::{Check, Finding, Severity};

@@ -1,0 +1,5 @@
+//! Turns one spec into the files that RKE2 needs, starts RKE2 and keeps those files right.
+
+pub mod check;
+pub mod cli;
+pub mod support;

@@ -1,0 +1,73 @@
+//! The file system as the node sees it: `/`, or the folder given with `--root`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Root(PathBuf);
+
+impl Root {
+    pub fn new(folder: Option<PathBuf>) -> Self {
+        Self(folder.unwrap_or_else(|| "/".into()))
+    }
+
+    /// Whether this is the running system, whose units, accounts and network we may use.
+    pub fn is_live(&self) -> bool {
+        self.0 == Path::new("/")
+    }
+
+    /// Where the node's absolute `path` really is.
+    pub fn join(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        self.0.join(path.strip_prefix("/").unwrap_or(path))
+    }
+
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.join(path).exists()
+    }
+
+    /// A file's bytes, or `None` if there is no such file.
+    pub fn read(&self, path: impl AsRef<Path>) -> io::Result<Option<Vec<u8>>> {
+        absent_as_none(fs::read(self.join(path)))
+    }
+
+    /// A small system file's trimmed text, where unreadable means the same as absent.
+    pub fn text(&self, path: impl AsRef<Path>) -> Option<String> {
+        fs::read_to_string(self.join(path)).ok().map(|text| text.trim().to_owned())
+    }
+
+    /// A folder's entries as node paths, in name order; none if it cannot be listed.
+    pub fn list(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
+        let folder = folder.as_ref();
+        let entries = fs::read_dir(self.join(folder)).into_iter().flatten().flatten();
+        let mut paths: Vec<_> = entries.map(|entry| folder.join(entry.file_name())).collect();
+        paths.sort();
+        paths
+    }
+}
+
+pub fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Reads UTF-8 text, and gives up as soon as it passes `limit` bytes.
+pub fn read_limited(source: impl Read, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))
+}
+
+/// `read_limited` for a path. A pipe or device is refused, because opening one could block for ever.
+pub fn read_file_limited(path: &Path, limit: usize) -> io::Result<String> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    read_limited(File::open(path)?, limit)
+}
