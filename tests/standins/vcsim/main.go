@@ -1,0 +1,63 @@
+// vcsim serves govmomi's vCenter simulator on loopback, set up as the JSON on standard input describes.
+// It prints its port once it is ready, and exits when standard input closes.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+
+	"github.com/vmware/govmomi/simulator"
+	_ "github.com/vmware/govmomi/vapi/simulator"
+)
+
+// World mirrors the class of that name in tests/lab/vcsim.py.
+type World struct {
+	Port               int
+	Certificate, Key   string
+	Username, Password string
+	APIVersion         string `json:"api_version"`
+	APIType            string `json:"api_type"`
+	Datacenters        []string
+	VMs                []VM
+	Categories         []string
+	Tags               []Tag
+	PageSize           int `json:"page_size"`
+	Faults             []Fault
+	CallLog            string `json:"call_log"`
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func main() {
+	var world World
+	check(json.NewDecoder(os.Stdin).Decode(&world))
+
+	model := simulator.VPX()
+	model.Datacenter, model.Datastore, model.Portgroup, model.Machine = 0, 0, 0, 0
+	model.ServiceContent.About.ApiVersion = world.APIVersion
+	check(model.Create())
+	model.Service.RegisterEndpoints = true
+	model.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: url.UserPassword(world.Username, world.Password)}
+	populate(model.Service.NewServer().URL, world)
+
+	listener := must(net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", world.Port)))
+	server := http.Server{Handler: newFront(model.Service.ServeMux, world), ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { check(server.ServeTLS(listener, world.Certificate, world.Key)) }()
+	fmt.Println(listener.Addr().(*net.TCPAddr).Port)
+	must(io.Copy(io.Discard, os.Stdin))
+}
