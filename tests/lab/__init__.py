@@ -1,0 +1,1 @@
+"""Real components and stand-ins for the tests and benchmarks."""

@@ -1,0 +1,81 @@
+"""Runs benchmarks and prints their rows as one Markdown table.
+
+A benchmark is a module of tests/benchmarks with `def measure(scratch: Path) -> Iterator[Row]`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import math
+import statistics
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.base import REPO
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    ours: str
+    beside: str = ""
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = {True: "yes", False: "**no**", None: ""}[self.met]
+        return f"| {self.measure} | {self.ours} | {self.beside} | {self.target} | {verdict} |"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if abs(seconds) < 0.9995 else f"{seconds:.3g} s"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.1f} MB"
+
+
+def percentile(samples: Sequence[float], rank: int) -> float:
+    """By nearest rank, so the result is one of the samples."""
+    return sorted(samples)[math.ceil(len(samples) * rank / 100) - 1]
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def median_seconds(action: Callable[[], object], runs: int) -> float:
+    return statistics.median(seconds_of(action) for _ in range(runs))
+
+
+def main() -> int:
+    known = sorted(path.stem for path in (REPO / "tests/benchmarks").glob("*.py"))
+    parser = argparse.ArgumentParser(prog="tests/bench")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(known)}")
+    names = parser.parse_args().names or known
+    if unknown := set(names) - set(known):
+        parser.error(f"no benchmark {', '.join(unknown)}; there are {', '.join(known)}")
+
+    print("| Measure | rke2-init | Beside | Target | Met |\n|---|---|---|---|---|", flush=True)
+    failed = False
+    for name in names:
+        with tempfile.TemporaryDirectory(prefix=f"bench-{name}-") as scratch:
+            try:
+                for row in importlib.import_module(f"benchmarks.{name}").measure(Path(scratch)):
+                    print(row, flush=True)
+            except Exception:  # The other benchmarks are still worth their minutes.
+                traceback.print_exc()
+                failed = True
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
