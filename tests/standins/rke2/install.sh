@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Installs the stand-in below ROOT, where RKE2's tarball would put RKE2. Neither unit is enabled.
+set -euo pipefail
+here="$(dirname "$0")"
+prefix="${1:?usage: install.sh ROOT}/usr/local"
+
+install -D -m 755 "$here/rke2" "$prefix/bin/rke2"
+install -D -m 644 -t "$prefix/lib/rke2_standin" "$here"/rke2_standin/*.py
+install -d "$prefix/lib/systemd/system"
+sed 's/@ROLE@/server/; s/@OTHER@/agent/' "$here/rke2.service.in" >"$prefix/lib/systemd/system/rke2-server.service"
+sed 's/@ROLE@/agent/; s/@OTHER@/server/' "$here/rke2.service.in" >"$prefix/lib/systemd/system/rke2-agent.service"

@@ -1,0 +1,1 @@
+"""A stand-in for RKE2; see README.md in the folder above."""
