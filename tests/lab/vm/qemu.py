@@ -1,0 +1,131 @@
+"""One boot of a disk."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from lab.base import CACHE, wait_for
+from lab.vm.dmi import VMWARE, Dmi
+from lab.vm.seed import ADDRESS, NETWORK, STATIC, write_seed
+
+QEMU = CACHE / "qemu"
+LIBRARIES = QEMU / "usr/lib/x86_64-linux-gnu"
+DEADLINE = 600
+KERNEL_ARGUMENTS = (
+    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet net.ifnames=0 panic=-1"
+    # The rest is work that is slow under emulation and that nothing here observes.
+    " mitigations=off cryptomgr.notests init_on_alloc=0 no_timer_check tsc=reliable audit=0 apparmor=0"
+)
+
+
+class Vm:
+    """Runs from `with` to `power_off()`; leaving the block sooner is a power cut. Entering it again is a reboot.
+
+    `ssh_port` is a port of the host's loopback that leads to the guest's port 22.
+    `remotes` maps an "address:port" that the guest dials to a host command that serves it on its standard streams.
+    """
+
+    def __init__(
+        self,
+        disk: Path,
+        *,
+        user_data: str = "#cloud-config\n{}",
+        dmi: Dmi = VMWARE,
+        hostname: str | None = "cp-1",
+        eth0: Mapping[str, object] = STATIC,
+        ssh_port: int | None = None,
+        remotes: Mapping[str, str] | None = None,
+    ) -> None:
+        self.disk = disk
+        self.dmi = dmi
+        self.console = disk.with_suffix(".console")
+        self._seed = disk.with_suffix(".iso")
+        write_seed(self._seed, dmi.uuid, hostname, user_data, eth0)
+        self._network = ["user", "id=net", "restrict=on", "ipv6=off", f"net={NETWORK}", f"dhcpstart={ADDRESS}"]
+        if ssh_port:
+            self._network.append(f"hostfwd=tcp:127.0.0.1:{ssh_port}-{ADDRESS}:22")
+        for remote, command in (remotes or {}).items():
+            self._network.append(f"guestfwd=tcp:{remote}-cmd:{command.replace(',', ',,')}")
+
+    def __enter__(self) -> Vm:
+        with ExitStack() as stack:
+            fcntl.flock(stack.enter_context((CACHE / "vm.lock").open("w")), fcntl.LOCK_EX)
+            ours, theirs = socket.socketpair()
+            stack.enter_context(ours).settimeout(DEADLINE)
+            with theirs:
+                self._qemu = stack.enter_context(
+                    subprocess.Popen(
+                        ["setpriv", "--pdeathsig", "KILL", *self._command(theirs.fileno())],
+                        stdin=subprocess.DEVNULL,
+                        pass_fds=[theirs.fileno()],
+                        env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARIES), "QEMU_MODULE_DIR": f"{LIBRARIES}/qemu"},
+                    )
+                )
+            stack.callback(self._qemu.kill)
+            self._socket = ours
+            self._replies = stack.enter_context(ours.makefile())
+            self._reply()
+            self._running = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def _command(self, shell: int) -> Sequence[str]:
+        return [
+            *(f"{QEMU}/usr/bin/qemu-system-x86_64", "-L", f"{QEMU}/usr/share/qemu", "-L", f"{QEMU}/usr/share/seabios"),
+            *("-nodefaults", "-display", "none", "-no-reboot", "-accel", "tcg", "-smp", "2", "-m", "1024"),
+            *("-kernel", f"{CACHE}/disk/vmlinuz", "-append", KERNEL_ARGUMENTS, "-serial", f"file:{self.console}"),
+            *("-drive", f"file={self.disk},format={self.disk.suffix[1:]},if=none,id=root"),
+            *("-device", "nvme,drive=root,serial=root"),
+            *("-drive", f"file={self._seed},format=raw,if=virtio,readonly=on"),
+            *("-netdev", ",".join(self._network), "-device", "vmxnet3,netdev=net,romfile="),
+            *("-device", "virtio-rng", "-device", "virtio-serial", "-chardev", f"socket,id=lab,fd={shell}"),
+            *("-device", "virtserialport,chardev=lab,name=lab", *self.dmi.qemu_arguments()),
+        ]
+
+    def _send(self, script: str, stdin: str = "") -> None:
+        self._socket.sendall(json.dumps({"script": script, "stdin": stdin}).encode() + b"\n")
+
+    def _reply(self) -> str:
+        if not (line := self._replies.readline()):
+            raise RuntimeError(f"the VM stopped:\n{self.console.read_text(errors='replace')[-3000:]}")
+        return line
+
+    def run(self, script: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """Runs `sh -e` as root in the guest."""
+        self._send(script, stdin)
+        return subprocess.CompletedProcess(script, *json.loads(self._reply()))
+
+    def sh(self, script: str, stdin: str = "") -> str:
+        """The stripped output of a script that must succeed."""
+        done = self.run(script, stdin)
+        if done.returncode:
+            raise RuntimeError(f"`{script}` exited {done.returncode}:\n{done.stdout}{done.stderr}")
+        return done.stdout.strip()
+
+    def wait(self, script: str, timeout: float = 300) -> None:
+        """Until `script` succeeds."""
+        try:
+            wait_for(lambda: self.run(script).returncode == 0, f"`{script}`", timeout=timeout, interval=0.5)
+        except TimeoutError as error:
+            error.add_note(self.run("systemctl list-jobs; journalctl --boot --lines 80").stdout)
+            raise
+
+    def wait_booted(self) -> None:
+        """Until cloud-init's last stage, and so `runcmd`, has finished."""
+        self.wait("test -e /run/cloud-init/result.json")
+
+    def show(self, unit: str, name: str) -> str:
+        return self.sh(f"systemctl show --value --property {name} {unit}")
+
+    def power_off(self) -> None:
+        self._send("systemctl poweroff")
+        self._qemu.wait(DEADLINE)
