@@ -1,0 +1,9 @@
+# Packer 1.6 has the vSphere builder built in and does not know this block: delete this file there.
+packer {
+  required_plugins {
+    vsphere = {
+      source  = "github.com/hashicorp/vsphere"
+      version = "~> 1.4"
+    }
+  }
+}
