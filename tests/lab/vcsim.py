@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import ssl
 import subprocess
 import tempfile
@@ -18,7 +17,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-BINARY = Path(os.environ.get("RKE2_INIT_CACHE", Path.home() / ".cache/rke2-init")) / "vcsim/vcsim"
+from lab.base import CACHE, run
+
+BINARY = CACHE / "vcsim/vcsim"
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,9 @@ def certificate(
     extensions = folder / f"{name}.ext"
     extensions.write_text(f"subjectAltName={names}\nbasicConstraints=CA:{'FALSE' if issuer else 'TRUE'}\n")
     new_key: list[str | Path] = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", made.key]
-    request = subprocess.run(["openssl", "req", *new_key, "-subj", f"/CN={name}"], capture_output=True, check=True)
+    request = run("openssl", "req", *new_key, "-subj", f"/CN={name}").stdout
     signer: list[str | Path] = ["-CA", issuer.pem, "-CAkey", issuer.key] if issuer else ["-key", made.key]
-    subprocess.run(
-        ["openssl", "x509", "-req", *signer, "-days", str(days), "-extfile", extensions, "-out", made.pem],
-        input=request.stdout,
-        capture_output=True,
-        check=True,
-    )
+    run("openssl", "x509", "-req", *signer, "-days", str(days), "-extfile", extensions, "-out", made.pem, stdin=request)
     return made
 
 
