@@ -1,0 +1,81 @@
+"""A switch with no uplink, and the services that a site would have on it."""
+
+from __future__ import annotations
+
+import itertools
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+
+from lab.base import CACHE, run, wait_for
+from lab.nodes.machine import GATEWAY
+from lab.nodes.node import Node
+from lab.nodes.sandbox import Sandbox, remove_cgroup
+
+PROXY = f"http://{GATEWAY}:3128"
+
+
+class Network:
+    def __init__(self, image: Sequence[Path], *, real_disk: bool = False) -> None:
+        self.image = image
+        self.sandbox = Sandbox(real_disk=real_disk)
+        self.nodes: list[Node] = []
+        self.hosts = (f"10.77.0.{last}" for last in itertools.count(11))
+        shutil.copy(Path(__file__).with_name("boot.sh"), self.sandbox.outside(self.sandbox.folder))
+        self.ip(
+            "link set lo up",
+            "link add switch address 02:00:00:00:00:01 up type bridge",
+            f"address add {GATEWAY}/24 dev switch",
+        )
+
+    def __enter__(self) -> Network:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
+        self.sandbox.close()
+
+    def ip(self, *commands: str) -> None:
+        run(*self.sandbox.enter, "ip", "-batch", "-", stdin="\n".join(commands))
+
+    def node(self, name: str, address: str | None = None) -> Node:
+        """A new machine, switched off, with an empty disk and its own VMware identity."""
+        self.nodes.append(Node(self.sandbox, self.image, len(self.nodes), name, address or next(self.hosts)))
+        return self.nodes[-1]
+
+    def serve(self, name: str, port: int, config: str, *command: str | Path) -> None:
+        """Starts a service, in place of any earlier one of that name. Its last argument is its config file."""
+        cgroup, file = self.sandbox.cgroup / name, self.sandbox.folder / f"{name}.conf"
+        if cgroup.exists():
+            remove_cgroup(cgroup)
+        self.sandbox.outside(file).write_text(config)
+        launch = (*self.sandbox.enter, "setpriv", "--pdeathsig", "KILL")
+        self.sandbox.spawn(cgroup, file.with_suffix(".log"), *launch, *command, file)
+        listening = (*self.sandbox.enter, "ss", "-Hltn", f"sport = {port}")
+        wait_for(lambda: run(*listening).stdout or None, f"{name} to listen")
+
+    def log_of(self, service: str) -> str:
+        return self.sandbox.outside(self.sandbox.folder / f"{service}.log").read_text()
+
+    def dns(self, records: dict[str, str]) -> None:
+        """Answers for the `lab` domain. Until this is called, the nodes' name server is down."""
+        lines = ["no-resolv", "no-hosts", "local=/#/", *(f"host-record={name},{ip}" for name, ip in records.items())]
+        self.serve("dns", 53, "\n".join(lines), "dnsmasq", "--no-daemon", "-C")
+
+    def balancer(self, backends: Sequence[Node], *, checked: bool = True) -> None:
+        """Balances the gateway's port 9345. Unchecked, it also sends connections to backends that are down."""
+        haproxy = self.sandbox.folder / "haproxy"
+        if not self.sandbox.outside(haproxy).exists():
+            shutil.copy(CACHE / "haproxy/usr/sbin/haproxy", self.sandbox.outside(haproxy))
+        check = "check inter 200ms rise 1 fall 1" if checked else ""
+        lines = [
+            "global\n maxconn 500\n nbthread 1\n log stdout format raw daemon",
+            "defaults\n log global\n retries 0\n timeout connect 2s\n timeout client 1m\n timeout server 1m",
+            f"listen supervisor\n bind {GATEWAY}:9345\n balance roundrobin",
+            *(f" server {node.name} {node.address}:9345 {check}" for node in backends),
+        ]
+        self.serve("balancer", 9345, "\n".join(lines) + "\n", haproxy, "-db", "-f")
+
+    def proxy(self) -> None:
+        """An HTTP proxy at PROXY."""
+        self.serve("proxy", 3128, "Port 3128\nLogLevel Connect\n", "stdbuf", "-oL", "tinyproxy", "-d", "-c")

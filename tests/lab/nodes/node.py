@@ -1,0 +1,82 @@
+"""A machine seen as a node: its spec, what rke2-init says of it, and what its RKE2 did."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from lab.base import wait_for
+from lab.nodes.machine import Machine
+
+SPEC = "/etc/rke2-init/config.yaml"
+CONFIG = "/etc/rancher/rke2/config.yaml"
+DATA = "/var/lib/rancher/rke2"
+STATE = "/var/lib/rke2-init"
+
+Json = dict[str, Any]
+
+
+class Node(Machine):
+    def boot(self, spec: Mapping[str, object] | None = None, *, addressed: bool = True) -> Node:
+        if spec:
+            self.give(spec)
+        self.power_on(addressed=addressed)
+        return self
+
+    def reboot(self, *, addressed: bool = True) -> None:
+        """Cuts the power, and forgets what RKE2 did before."""
+        self.power_off()
+        self.forget_events()
+        self.power_on(addressed=addressed)
+
+    def give(self, spec: Mapping[str, object]) -> None:
+        self.write(SPEC, yaml.safe_dump(spec))
+
+    def config(self) -> Json:
+        return yaml.safe_load(self.read(CONFIG)) or {}
+
+    def status(self) -> Json:
+        return dict(json.loads(self.run("rke2-init", "status", "--json", check=False).stdout))
+
+    def unit(self, name: str, property_name: str) -> str:
+        return self.run("systemctl", "show", "--value", f"--property={property_name}", name).stdout.strip()
+
+    def journal(self, *filters: str) -> str:
+        return self.run("journalctl", "--no-pager", "--output=short-monotonic", *filters, check=False).stdout
+
+    def wait_for_finding(self, check: str) -> Json:
+        def find() -> Json | None:
+            return next((finding for finding in self.status()["findings"] if finding["id"] == check), None)
+
+        return wait_for(find, f"{self.name} to report {check}", timeout=60, interval=0.1)
+
+    def switch(self, name: str, value: str = "") -> None:
+        """Tells the stand-in to misbehave; tests/standins/rke2/README.md has the names."""
+        self.write(f"/etc/rke2-standin/{name}", value)
+
+    def unswitch(self, name: str) -> None:
+        self.path(f"/etc/rke2-standin/{name}").unlink()
+
+    def events(self, *kinds: str) -> list[Json]:
+        whole_lines = self.read("/var/log/rke2-standin.jsonl").split("\n")[:-1]
+        return [event for event in map(json.loads, whole_lines) if event["event"] in kinds]
+
+    def forget_events(self) -> None:
+        self.path("/var/log/rke2-standin.jsonl").unlink(missing_ok=True)
+
+    def wait_for_event(self, kind: str, count: int = 1) -> Json:
+        return wait_for(lambda: self.events(kind)[count - 1 :], f"RKE2's {kind} number {count} on {self.name}")[0]
+
+    def probes_from(self, client: Node) -> list[Json]:
+        """What the client's rke2-init, as opposed to its RKE2, asked of this supervisor."""
+        return [event for event in self.events("request") if event["client"] == client.address and not event["standin"]]
+
+    def wait_until_joined(self) -> Node:
+        """RKE2 is ready, and rke2-init has seen that and enabled its unit."""
+        self.wait_for_event("ready")
+        wants = self.path("/etc/systemd/system/multi-user.target.wants")
+        wait_for(lambda: any(wants.glob("rke2-[sa]*.service")), f"RKE2's unit to be enabled on {self.name}")
+        return self
