@@ -10,9 +10,7 @@ from __future__ import annotations
 
 import http.client
 import json
-import os
 import secrets
-import socket
 import ssl
 import subprocess
 import threading
@@ -21,9 +19,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from lab.base import CACHE, free_port, run
+
 Json = dict[str, Any]
 
-BIN = Path(os.environ.get("RKE2_INIT_CACHE", Path.home() / ".cache/rke2-init")) / "kube/bin"
+BIN = CACHE / "kube/bin"
 
 
 class ApiError(Exception):
@@ -32,18 +32,9 @@ class ApiError(Exception):
         self.status = status
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
-
-
 def tool(name: str, *arguments: str | Path, stdin: str = "") -> str:
     """The output of kubectl or helm; a failure raises with what it printed."""
-    done = subprocess.run([BIN / name, *arguments], input=stdin, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise RuntimeError(f"{name} failed: {done.stderr}")
-    return done.stdout
+    return run(BIN / name, *arguments, stdin=stdin).stdout
 
 
 def collection(api_version: str, kind: str, namespace: str | None = None) -> str:
@@ -99,7 +90,12 @@ class Cluster:
             "--secure-port=0",
             "--kube-api-qps=500",
             "--kube-api-burst=500",
+            # No kubelet sends heartbeats here, so a Node's conditions stay as the test set them.
+            "--node-monitor-grace-period=24h",
         )
+
+    def start_scheduler(self) -> None:
+        self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
 
     def write_kubeconfig(self, path: Path, user: str = "admin") -> Path:
         config = {
@@ -162,7 +158,7 @@ class Cluster:
     def _start(self) -> None:
         self.folder.mkdir(parents=True)
         key, tokens = self.folder / "service-account.key", self.folder / "tokens.csv"
-        subprocess.run(["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", key], check=True)
+        run("openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", key)
         tokens.write_text(
             "".join(f'{self._tokens[user]},{user},{user},"{",".join(of)}"\n' for user, of in self._groups.items())
         )
