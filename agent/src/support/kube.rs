@@ -15,6 +15,10 @@ pub async fn config(kubeconfig: &Path, timeout: Duration) -> anyhow::Result<kube
     let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
         .await
         .with_context(|| format!("cannot use {}", kubeconfig.display()))?;
+    // As in kubectl, a proxy in the environment does not apply to this machine's own API server.
+    if matches!(config.cluster_url.host(), Some("127.0.0.1" | "[::1]" | "localhost")) {
+        config.proxy_url = None;
+    }
     config.connect_timeout = Some(timeout);
     config.read_timeout = Some(timeout);
     config.write_timeout = Some(timeout);

@@ -1,0 +1,129 @@
+//! A Node, and what RKE2 writes on it about etcd.
+
+use serde::Deserialize;
+
+use super::meta::{Condition, Meta};
+
+/// Asks RKE2's member controller to remove the node's etcd member.
+pub const REMOVE_MEMBER: &str = "etcd.rke2.cattle.io/remove";
+const MEMBER_NAME: &str = "etcd.rke2.cattle.io/node-name";
+const REMOVED_MEMBER_NAME: &str = "etcd.rke2.cattle.io/removed-node-name";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub metadata: Meta,
+    pub spec: NodeSpec,
+    status: NodeStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NodeSpec {
+    pub unschedulable: bool,
+    pub taints: Vec<Taint>,
+    #[serde(rename = "providerID")]
+    pub provider_id: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct NodeStatus {
+    conditions: Vec<Condition>,
+    addresses: Vec<Address>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Address {
+    address: String,
+}
+
+/// A node's part in etcd, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Membership {
+    /// A worker, or a server whose member has been removed.
+    None,
+    /// A learner, or a server that has not joined: it does not count towards quorum.
+    NotVoting,
+    /// Counts towards the size of the quorum, but cannot be relied on for a vote.
+    Failing,
+    Voting,
+}
+
+impl Node {
+    pub fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    pub fn path(name: &str) -> String {
+        format!("/api/v1/nodes/{name}")
+    }
+
+    pub fn is_ready(&self) -> bool {
+        Condition::holds(&self.status.conditions, "Ready")
+    }
+
+    pub fn takes_pods(&self) -> bool {
+        self.is_ready() && !self.spec.unschedulable
+    }
+
+    pub fn runs_api_server(&self) -> bool {
+        self.metadata.label("node-role.kubernetes.io/control-plane").is_some()
+    }
+
+    fn runs_etcd(&self) -> bool {
+        self.metadata.label("node-role.kubernetes.io/etcd").is_some()
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.runs_api_server() || self.runs_etcd()
+    }
+
+    pub fn answers_to(&self, host: &str) -> bool {
+        let addresses = self.status.addresses.iter().map(|each| each.address.as_str());
+        addresses.chain([self.name()]).any(|address| address.eq_ignore_ascii_case(host))
+    }
+
+    pub fn member_name(&self) -> Option<&str> {
+        self.metadata.annotation(MEMBER_NAME)
+    }
+
+    pub fn member_removal_requested(&self) -> bool {
+        self.metadata.annotation(REMOVE_MEMBER) == Some("true")
+    }
+
+    pub fn membership(&self) -> Membership {
+        // A confirmation for another member name is left from before the server joined again.
+        let removed = self.metadata.annotation(REMOVED_MEMBER_NAME);
+        let is_removed = removed.is_some() && self.member_name().is_none_or(|name| Some(name) == removed);
+        let voter = Condition::find(&self.status.conditions, "EtcdIsVoter");
+        if !self.runs_etcd() || is_removed {
+            Membership::None
+        } else if voter.is_some_and(|voter| matches!(&*voter.reason, "MemberIsLearner" | "NotAMember")) {
+            Membership::NotVoting
+        } else if self.is_ready()
+            && Condition::holds(&self.status.conditions, "EtcdIsVoter")
+            && !self.member_removal_requested()
+        {
+            Membership::Voting
+        } else {
+            Membership::Failing
+        }
+    }
+
+    /// The host in `server:`, from the copy of its config that RKE2 publishes.
+    pub fn join_host(&self) -> Option<String> {
+        let arguments: Vec<String> =
+            serde_json::from_str(self.metadata.annotation("rke2.io/node-args")?).ok()?;
+        let url = arguments.iter().skip_while(|argument| *argument != "--server").nth(1)?;
+        Some(url::Url::parse(url).ok()?.host_str()?.trim_matches(['[', ']']).to_owned())
+    }
+}
