@@ -1,14 +1,17 @@
 //! The few calls that we make to the API server.
 
 use anyhow::Context;
+use futures_util::AsyncReadExt;
 use http::{Method, Request, header};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Meta, Node, Pod};
+use super::{ContainerStatus, Meta, Node, Pod};
 
 const PAGE_SIZE: &str = "2000";
+/// Several times a page of the largest Nodes.
+const MAX_REPLY_MIB: usize = 256;
 
 pub struct Api(pub kube::Client);
 
@@ -66,8 +69,18 @@ impl Api {
         let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
         let request =
             Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, format).body(body)?;
-        match self.0.request_text(request).await {
-            Ok(text) => Ok(Some(text)),
+        match self.0.request_stream(request).await {
+            Ok(reply) => {
+                let (mut text, limit) = (String::new(), MAX_REPLY_MIB << 20);
+                let mut reply = std::pin::pin!(reply.take(limit as u64));
+                let length =
+                    reply.read_to_string(&mut text).await.context("cannot read the API server's reply")?;
+                anyhow::ensure!(
+                    length < limit,
+                    "the API server's reply is over the limit of {MAX_REPLY_MIB} MiB"
+                );
+                Ok(Some(text))
+            }
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             Err(kube::Error::Api(status)) => {
                 let cause = status.details.and_then(|details| details.causes.into_iter().next());
@@ -144,6 +157,15 @@ impl Api {
 
     pub async fn pods_in(&self, namespace: &str, labels: &str) -> anyhow::Result<Vec<Pod>> {
         self.list(&format!("/api/v1/namespaces/{namespace}/pods"), &[("labelSelector", labels)]).await
+    }
+
+    /// The last lines of the container's latest finished run.
+    pub async fn log_tail(&self, pod: &Meta, container: &ContainerStatus) -> anyhow::Result<String> {
+        let (Meta { namespace, name, .. }, previous) = (pod, container.is_running());
+        let query =
+            format!("container={}&previous={previous}&tailLines=200&limitBytes=262144", container.name);
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/log?{query}");
+        Ok(self.send(Method::GET, &path, None).await?.unwrap_or_default())
     }
 
     pub async fn evict(&self, pod: &Meta) -> anyhow::Result<Verdict> {

@@ -36,6 +36,7 @@ pub struct Condition {
     r#type: String,
     status: String,
     pub reason: String,
+    pub message: String,
 }
 
 impl Condition {

@@ -2,6 +2,7 @@
 //! binary small and a cluster of thousands of nodes quick to read.
 
 mod api;
+mod container;
 mod meta;
 mod node;
 mod placement;
@@ -9,6 +10,7 @@ mod pod;
 mod storage;
 
 pub use api::{Api, Verdict, is_denied, is_malformed};
+pub use container::ContainerStatus;
 pub use meta::{Labels, Meta, Owner};
 pub use node::{Membership, Node, REMOVE_MEMBER};
 pub use placement::{LabelSelector, all_match};

@@ -35,10 +35,20 @@ pub struct Taint {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct NodeStatus {
     conditions: Vec<Condition>,
     addresses: Vec<Address>,
+    node_info: MachineInfo,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct MachineInfo {
+    #[serde(rename = "machineID")]
+    pub machine_id: String,
+    #[serde(rename = "systemUUID")]
+    pub system_uuid: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -79,7 +89,7 @@ impl Node {
         self.metadata.label("node-role.kubernetes.io/control-plane").is_some()
     }
 
-    fn runs_etcd(&self) -> bool {
+    pub fn runs_etcd(&self) -> bool {
         self.metadata.label("node-role.kubernetes.io/etcd").is_some()
     }
 
@@ -88,8 +98,24 @@ impl Node {
     }
 
     pub fn answers_to(&self, host: &str) -> bool {
-        let addresses = self.status.addresses.iter().map(|each| each.address.as_str());
-        addresses.chain([self.name()]).any(|address| address.eq_ignore_ascii_case(host))
+        self.addresses().chain([self.name()]).any(|address| address.eq_ignore_ascii_case(host))
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &str> {
+        self.status.addresses.iter().map(|each| each.address.as_str())
+    }
+
+    pub fn machine(&self) -> &MachineInfo {
+        &self.status.node_info
+    }
+
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        Condition::find(&self.status.conditions, name)
+    }
+
+    /// Whether it still waits for a cloud controller.
+    pub fn is_uninitialised(&self) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == "node.cloudprovider.kubernetes.io/uninitialized")
     }
 
     pub fn member_name(&self) -> Option<&str> {
@@ -104,7 +130,7 @@ impl Node {
         // A confirmation for another member name is left from before the server joined again.
         let removed = self.metadata.annotation(REMOVED_MEMBER_NAME);
         let is_removed = removed.is_some() && self.member_name().is_none_or(|name| Some(name) == removed);
-        let voter = Condition::find(&self.status.conditions, "EtcdIsVoter");
+        let voter = self.condition("EtcdIsVoter");
         if !self.runs_etcd() || is_removed {
             Membership::None
         } else if voter.is_some_and(|voter| matches!(&*voter.reason, "MemberIsLearner" | "NotAMember")) {

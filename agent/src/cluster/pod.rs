@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::meta::{Condition, Labels, Meta};
+use super::node::Taint;
 use super::placement::{NodeAffinity, Toleration};
-use super::{LabelSelector, Node, all_match};
+use super::{ContainerStatus, LabelSelector, Node, all_match};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -67,10 +68,11 @@ struct ClaimSource {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct PodStatus {
     phase: String,
     conditions: Vec<Condition>,
+    container_statuses: Vec<ContainerStatus>,
 }
 
 impl Pod {
@@ -84,6 +86,16 @@ impl Pod {
 
     pub fn is_finished(&self) -> bool {
         matches!(&*self.status.phase, "Succeeded" | "Failed")
+    }
+
+    /// The scheduler's reason for not placing it.
+    pub fn unschedulable(&self) -> Option<&str> {
+        let scheduled = Condition::find(&self.status.conditions, "PodScheduled")?;
+        (scheduled.reason == "Unschedulable").then_some(&scheduled.message)
+    }
+
+    pub fn containers(&self) -> &[ContainerStatus] {
+        &self.status.container_statuses
     }
 
     /// Mirror and DaemonSet pods belong to their node, and a drain leaves them alone.
@@ -112,11 +124,18 @@ impl Pod {
 
     /// Whether the node's labels and taints let the pod in. Room and other pods are the scheduler's business.
     pub fn fits(&self, node: &Node) -> bool {
-        let PodSpec { node_selector, affinity, tolerations, .. } = &self.spec;
+        self.selects(node) && self.barrier_on(node).is_none()
+    }
+
+    pub fn selects(&self, node: &Node) -> bool {
+        all_match(&self.spec.node_selector, &node.metadata.labels)
+            && self.spec.affinity.node_affinity.allows(node)
+    }
+
+    /// The first of the node's taints that keeps the pod out.
+    pub fn barrier_on<'a>(&self, node: &'a Node) -> Option<&'a Taint> {
         let mut barriers = node.spec.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
-        all_match(node_selector, &node.metadata.labels)
-            && affinity.node_affinity.allows(node)
-            && barriers.all(|taint| tolerations.iter().any(|toleration| toleration.covers(taint)))
+        barriers.find(|taint| !self.spec.tolerations.iter().any(|toleration| toleration.covers(taint)))
     }
 }
 
@@ -132,7 +151,7 @@ pub struct Deployment {
 #[serde(default)]
 pub struct DeploymentSpec {
     pub replicas: usize,
-    template: Pod,
+    pub template: Pod,
 }
 
 impl Deployment {
