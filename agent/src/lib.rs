@@ -3,5 +3,11 @@
 pub mod check;
 pub mod cli;
 pub mod cluster;
+pub mod decide;
+pub mod facts;
+pub mod render;
 pub mod retire;
+pub mod spec;
+pub mod state;
 pub mod support;
+pub mod yaml;

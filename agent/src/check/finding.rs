@@ -58,6 +58,10 @@ impl Finding {
         Self { key: Some(key.into()), ..self }
     }
 
+    pub fn in_file(self, file: impl fmt::Display) -> Self {
+        Self { file: Some(file.to_string()), ..self }
+    }
+
     pub fn is(&self, check: &Check) -> bool {
         self.id == check.id
     }

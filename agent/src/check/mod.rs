@@ -2,5 +2,6 @@
 
 pub mod catalog;
 mod finding;
+pub mod spec;
 
 pub use finding::{Check, Finding, Severity};

@@ -1,6 +1,23 @@
 //! Plumbing that every stage shares.
 
 pub mod backoff;
+pub mod command;
 pub mod exit;
 pub mod kube;
+pub mod log;
 pub mod root;
+pub mod tls;
+
+/// The items in order, each once. For short lists.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    items.into_iter().fold(Vec::new(), |mut kept, item| {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+        kept
+    })
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}

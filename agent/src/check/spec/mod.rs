@@ -1,0 +1,28 @@
+//! What the types of a spec cannot say: rules across keys, and the limits of the programs downstream.
+
+mod charts;
+mod cluster;
+mod labels;
+mod network;
+mod registries;
+mod rke2;
+mod vsphere;
+
+pub use labels::is_label_value;
+
+use super::Finding;
+use crate::spec::{Secret, Spec};
+
+/// Each finding names a key, from which the caller finds the file and line.
+pub fn all(spec: &Spec, secrets: &[&Secret]) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for check in
+        [cluster::check, network::check, labels::check, rke2::check, registries::check, vsphere::check]
+    {
+        check(spec, &mut found);
+    }
+    if spec.is_server() {
+        charts::check(spec, secrets, &mut found);
+    }
+    found
+}

@@ -1,0 +1,110 @@
+//! What other people and programs have put in RKE2's folders.
+
+use std::path::{Path, PathBuf};
+
+use crate::render::{CONFIG_FILE, MANIFEST_PREFIX, manifest_folder};
+use crate::spec::Object;
+use crate::support::root::{Root, read_file_limited};
+use crate::yaml::{self, Map};
+
+pub const DROP_IN_FOLDER: &str = "/etc/rancher/rke2/config.yaml.d";
+/// Either shows that Rancher provisions this node.
+pub const RANCHER_FILES: [&str; 2] =
+    ["/etc/rancher/rke2/config.yaml.d/50-rancher.yaml", "/etc/rancher/agent/config.yaml"];
+const MAX_FILE: usize = 16 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Neighbours {
+    pub rancher: Option<&'static str>,
+    /// RKE2's config.yaml, whoever wrote it, unless it is blank.
+    pub config: Option<Rke2Config>,
+    pub drop_ins: Vec<Rke2Config>,
+    pub charts: Vec<ForeignChart>,
+    /// `.skip` files, each of which hides one of our manifests from RKE2.
+    pub skips: Vec<PathBuf>,
+    /// The user-data is nothing but this path, which is what some Rancher node drivers deliver.
+    pub user_data_path: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rke2Config {
+    pub path: PathBuf,
+    /// `None` if RKE2 could not read it either.
+    pub keys: Option<Map>,
+}
+
+/// A HelmChartConfig in a file that is not ours.
+#[derive(Clone, Debug)]
+pub struct ForeignChart {
+    pub chart: String,
+    pub path: PathBuf,
+}
+
+impl Rke2Config {
+    fn read(root: &Root, path: PathBuf) -> Option<Self> {
+        let text = read_file_limited(&root.join(&path), MAX_FILE);
+        if !root.exists(&path) || text.as_ref().is_ok_and(|text| text.trim().is_empty()) {
+            return None;
+        }
+        let documents = text.ok().and_then(|text| yaml::parse(&text).ok()).map(|parsed| parsed.documents);
+        let keys = documents
+            .and_then(|documents| documents.first().map_or(Some(Map::new()), |first| first.map().cloned()));
+        Some(Self { path, keys })
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.keys.as_ref()?.get(key)?.text()
+    }
+}
+
+impl Neighbours {
+    pub fn read(root: &Root, data_dir: &Path) -> Self {
+        let drop_ins =
+            root.list(DROP_IN_FOLDER).into_iter().filter(|path| has_suffix(path, &[".yaml", ".yml"]));
+        let mut neighbours = Self {
+            rancher: RANCHER_FILES.into_iter().find(|path| root.exists(path)),
+            config: Rke2Config::read(root, CONFIG_FILE.into()),
+            drop_ins: drop_ins.filter_map(|path| Rke2Config::read(root, path)).collect(),
+            charts: Vec::new(),
+            skips: Vec::new(),
+            user_data_path: user_data_path(root),
+        };
+        neighbours.scan_manifests(root, &manifest_folder(data_dir));
+        neighbours
+    }
+
+    fn scan_manifests(&mut self, root: &Root, folder: &Path) {
+        for path in root.list(folder) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with(MANIFEST_PREFIX) {
+                self.skips.extend(name.ends_with(".skip").then(|| path.clone()));
+            } else if root.join(&path).symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+                self.scan_manifests(root, &path);
+            } else if !name.starts_with('.')
+                && has_suffix(&path, &[".yaml", ".yml", ".json"])
+                && !root.exists(path.with_added_extension("skip"))
+            {
+                // RKE2's own manifests embed whole charts, and are not worth parsing.
+                let text = read_file_limited(&root.join(&path), MAX_FILE)
+                    .ok()
+                    .filter(|text| text.contains("HelmChartConfig"));
+                let objects = Object::all_in(&text.unwrap_or_default());
+                let charts = objects.iter().filter_map(Object::configured_chart);
+                self.charts
+                    .extend(charts.map(|chart| ForeignChart { chart: chart.into(), path: path.clone() }));
+            }
+        }
+    }
+}
+
+fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    suffixes.iter().any(|suffix| name.ends_with(suffix))
+}
+
+fn user_data_path(root: &Root) -> Option<String> {
+    let text = read_file_limited(&root.join("/var/lib/cloud/instance/user-data.txt"), 512).ok()?;
+    let path = text.trim();
+    (path.starts_with('/') && path.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c)))
+        .then(|| path.to_owned())
+}

@@ -1,0 +1,108 @@
+//! One HelmChartConfig for each chart: our values, the user's over them, and the tolerations that start-up needs.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{CPI_CHART, CSI_CHART, cpi, csi, object, without_blanks};
+use crate::spec::{Provider, Spec};
+use crate::yaml;
+
+const COREDNS_CHART: &str = "rke2-coredns";
+
+/// Our part of a chart's set-up.
+#[derive(Default)]
+pub struct Chart {
+    pub objects: Vec<Value>,
+    pub values: Value,
+}
+
+pub fn configured_charts(spec: &Spec) -> BTreeSet<String> {
+    let has_coredns = !spec.rke2.list("disable").iter().any(|name| name == COREDNS_CHART);
+    let ours = [
+        (CPI_CHART, spec.cpi().is_some()),
+        (CSI_CHART, spec.csi().is_some()),
+        (COREDNS_CHART, spec.provider != Provider::None && has_coredns),
+    ];
+    let ours = ours.into_iter().filter(|(_, used)| *used).map(|(name, _)| name.to_owned());
+    ours.chain(spec.charts.keys().cloned()).filter(|_| spec.is_server()).collect()
+}
+
+pub fn objects(spec: &Spec, name: &str) -> anyhow::Result<Vec<Value>> {
+    let Chart { mut objects, mut values } = match (name, spec.cpi(), spec.csi()) {
+        (CPI_CHART, Some(vsphere), _) => cpi::chart(spec, vsphere)?,
+        (CSI_CHART, _, Some(vsphere)) => csi::chart(vsphere),
+        (COREDNS_CHART, ..) if spec.provider != Provider::None => coredns(),
+        _ => Chart::default(),
+    };
+    let ours = values.clone();
+    merge(&mut values, spec.charts.get(name).map_or(json!({}), |values| values.0.clone().into()));
+    keep_tolerations(&mut values, &ours);
+    if spec.provider != Provider::None {
+        let lists = cni_toleration_lists(name).iter();
+        lists.for_each(|pointer| add_missing(values.pointer_mut(pointer), &[uninitialized()]));
+    }
+    let config = json!({"valuesContent": yaml::emit(&values)?, "failurePolicy": spec.chart_failure_policy});
+    objects.push(object("helm.cattle.io/v1", "HelmChartConfig", name, "spec", without_blanks(config)));
+    Ok(objects)
+}
+
+/// As Helm does it: maps merge, and anything else replaces.
+fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        // Helm reads null as "drop the default", which must not undo a map of ours.
+        (Value::Object(_), Value::Null) => {}
+        (base, over) => *base = over,
+    }
+}
+
+/// Puts our tolerations back wherever the user's list has replaced ours.
+fn keep_tolerations(values: &mut Value, ours: &Value) {
+    for (key, ours) in ours.as_object().into_iter().flatten() {
+        match (ours, values.get_mut(key)) {
+            (Value::Array(needed), list) if key == "tolerations" => add_missing(list, needed),
+            (_, Some(inner)) => keep_tolerations(inner, ours),
+            _ => {}
+        }
+    }
+}
+
+fn add_missing(list: Option<&mut Value>, needed: &[Value]) {
+    if let Some(list) = list {
+        let given = list.as_array().into_iter().flatten().chain(needed).cloned();
+        *list = crate::support::distinct(given).into();
+    }
+}
+
+fn uninitialized() -> Value {
+    json!({"key": "node.cloudprovider.kubernetes.io/uninitialized", "operator": "Exists"})
+}
+
+/// A CPI that resolves names through the cluster would wait for CoreDNS, and CoreDNS for the CPI.
+fn coredns() -> Chart {
+    // A list replaces the chart's, so this one repeats the chart's two.
+    let tolerations = json!([
+        {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"},
+        {"key": "node-role.kubernetes.io/etcd", "operator": "Exists", "effect": "NoExecute"},
+        uninitialized(),
+    ]);
+    Chart {
+        objects: Vec::new(),
+        values: json!({"tolerations": tolerations, "autoscaler": {"tolerations": tolerations}}),
+    }
+}
+
+/// The CNI charts tolerate the taint by default, unless the user replaces one of these lists.
+fn cni_toleration_lists(chart: &str) -> &'static [&'static str] {
+    match chart {
+        "rke2-calico" | "rke2-canal" => &["/tolerations"],
+        "rke2-cilium" => &["/tolerations", "/operator/tolerations", "/envoy/tolerations"],
+        "rke2-flannel" => &["/flannel/tolerations"],
+        _ => &[],
+    }
+}

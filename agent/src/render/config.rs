@@ -1,0 +1,92 @@
+//! RKE2's config.yaml.
+
+use serde_json::{Value, json};
+
+use super::{CSI_CHART, File, Kind, joined, pod_security, without_blanks, yaml_file};
+use crate::decide::{Cloud, Decision};
+use crate::spec::{Provider, Setting, Spec, rke2_keys};
+use crate::support::distinct;
+
+pub const CONFIG_FILE: &str = "/etc/rancher/rke2/config.yaml";
+/// Every VMware node carries it from the start, so `mixed-hosts` can be switched on later.
+pub const PLATFORM_LABEL: (&str, &str) = ("rke2-init/platform", "vsphere");
+
+pub fn file(spec: &Spec, decision: &Decision) -> anyhow::Result<File> {
+    let mut config = json!({
+        "server": decision.server.as_ref().map(ToString::to_string),
+        "token": decision.token.text.expose(),
+        "agent-token": spec.cluster.agent_token.as_ref().filter(|_| spec.is_server()).map(|token| token.text.expose()),
+        "node-name": decision.name,
+        "node-ip": decision.addresses,
+        "cloud-provider-name": match spec.provider {
+            Provider::Vsphere => Some("rancher-vsphere"),
+            Provider::External => Some("external"),
+            Provider::None => None,
+        },
+    });
+    for (key, setting) in &spec.rke2.0 {
+        if spec.is_server() || rke2_keys::find(key).is_some_and(|key| !key.servers_only) {
+            config[key] = value(setting);
+        }
+    }
+    let mut append = |key: &str, ours: Vec<String>| {
+        if !ours.is_empty() {
+            config[key] = json!(distinct(spec.rke2.list(key).iter().cloned().chain(ours)));
+        }
+    };
+    append("kubelet-arg", kubelet_arguments(decision));
+    if matches!(decision.cloud, Cloud::Vsphere { .. }) {
+        append("node-label", vec![format!("{}={}", PLATFORM_LABEL.0, PLATFORM_LABEL.1)]);
+    }
+    if spec.is_server() {
+        append("tls-san", certificate_names(spec));
+        if spec.cpi().is_some() && spec.csi().is_none() {
+            append("disable", vec![CSI_CHART.into()]);
+        }
+        if spec.disables_cloud_controller() {
+            config["disable-cloud-controller"] = true.into();
+        }
+        if spec.pod_security.is_some() {
+            config["pod-security-admission-config-file"] = pod_security::PATH.into();
+        }
+        // RKE2 would otherwise advertise the external address to the cluster.
+        if spec.rke2.has("node-external-ip") && !spec.rke2.has("advertise-address") {
+            config["advertise-address"] = json!(decision.addresses.first());
+        }
+    }
+    yaml_file(CONFIG_FILE, Kind::Config, &[without_blanks(config)])
+}
+
+fn value(setting: &Setting) -> Value {
+    match setting {
+        Setting::Text(text) => json!(text),
+        Setting::Secret(secret) => json!(secret.expose()),
+        Setting::List(items) => json!(items),
+        Setting::Flag(flag) => json!(flag),
+        Setting::Number(number) => json!(number),
+    }
+}
+
+fn kubelet_arguments(decision: &Decision) -> Vec<String> {
+    let cloud = match decision.cloud {
+        Cloud::Vsphere { provider_id: Some(uuid) } => Some(format!("provider-id=vsphere://{uuid}")),
+        // It follows RKE2's own flag, so the Node registers without the `uninitialized` taint.
+        Cloud::Outsider => Some("cloud-provider=".into()),
+        _ => None,
+    };
+    // Without its own cloud controller, RKE2 hands the kubelet only a single-stack address.
+    let is_dual_stack = decision.addresses.len() > 1 && decision.cloud != Cloud::BuiltIn;
+    cloud
+        .into_iter()
+        .chain(is_dual_stack.then(|| format!("node-ip={}", joined(&decision.addresses, ","))))
+        .collect()
+}
+
+/// Every name that a node may join through. A server's own addresses are in its certificate already.
+fn certificate_names(spec: &Spec) -> Vec<String> {
+    let cluster = &spec.cluster;
+    let endpoint = cluster.endpoint.iter().map(|endpoint| endpoint.host.to_string());
+    let peers =
+        cluster.peers.iter().filter(|peer| peer.host.address().is_none()).map(|peer| peer.host.to_string());
+    endpoint.chain(cluster.vip.iter().map(|vip| vip.address.to_string())).chain(peers).collect()
+}

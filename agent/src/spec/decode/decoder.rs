@@ -1,0 +1,180 @@
+//! Where decoding stands in the tree, and what it has found so far.
+
+use std::collections::{HashMap, HashSet};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::Decode;
+use crate::check::catalog::spec::{FILE, FILE_UNCHECKED, REQUIRED, SERVER_SECRET, VALUE};
+use crate::check::{Check, Finding};
+use crate::spec::draft::place;
+use crate::spec::{Inputs, Secret, rke2_keys};
+use crate::yaml::{Node, Place, Style};
+
+pub struct Decoder<'a> {
+    inputs: &'a Inputs,
+    tree: &'a Node,
+    key: String,
+    places: HashMap<String, Place>,
+    /// Keys whose value is a stand-in, and the keys that hold those.
+    blanks: HashSet<String>,
+    above_blanks: HashSet<String>,
+    pub findings: Vec<Finding>,
+    pub secrets: Vec<(String, Secret)>,
+    pub attachments: Vec<PathBuf>,
+}
+
+/// `a.b[0]`, `a.b`, `a` and the empty key.
+fn lineage(key: &str) -> impl Iterator<Item = &str> {
+    let parents = key.rmatch_indices(['.', '[']).map(move |(end, _)| &key[..end]);
+    [key].into_iter().chain(parents).chain([""])
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(inputs: &'a Inputs, tree: &'a Node) -> Self {
+        Self {
+            inputs,
+            tree,
+            key: String::new(),
+            places: HashMap::new(),
+            blanks: HashSet::new(),
+            above_blanks: HashSet::new(),
+            findings: Vec::new(),
+            secrets: Vec::new(),
+            attachments: Vec::new(),
+        }
+    }
+
+    /// Runs `work` one step down the tree. `step` is a key, or an index such as `[0]`.
+    pub fn within<T>(&mut self, step: &str, at: &Place, work: impl FnOnce(&mut Self) -> T) -> T {
+        let length = self.key.len();
+        if length > 0 && !step.is_empty() && !step.starts_with('[') {
+            self.key.push('.');
+        }
+        self.key.push_str(step);
+        self.places.insert(self.key.clone(), at.clone());
+        let result = work(self);
+        self.key.truncate(length);
+        result
+    }
+
+    pub fn try_value<T: Decode>(&mut self, step: &str, node: &Node) -> Option<T> {
+        self.within(step, &node.at, |decoder| T::decode(node, decoder))
+    }
+
+    pub fn value<T: Decode>(&mut self, step: &str, node: &Node) -> T {
+        self.try_value(step, node).unwrap_or_else(T::blank)
+    }
+
+    /// Reports something about the current key.
+    pub fn report(&mut self, finding: Finding) {
+        self.add(if self.key.is_empty() { finding } else { finding.at(&self.key) });
+    }
+
+    fn add(&mut self, finding: Finding) {
+        let key = finding.key.as_deref().unwrap_or_default();
+        let at = lineage(key).find_map(|key| self.places.get(key)).unwrap_or(&self.tree.at);
+        self.findings.push(place(finding, at));
+    }
+
+    /// Adds a finding about the decoded spec, unless it only follows from an error that is already reported.
+    pub fn add_unless_follow_up(&mut self, finding: Finding) {
+        let key = finding.key.as_deref().unwrap_or_default();
+        if !self.above_blanks.contains(key) && !lineage(key).any(|key| self.blanks.contains(key)) {
+            self.add(finding);
+        }
+    }
+
+    fn give_up<T>(&mut self) -> Option<T> {
+        self.blanks.insert(self.key.clone());
+        self.above_blanks.extend(lineage(&self.key).map(str::to_owned));
+        None
+    }
+
+    pub fn reject<T>(
+        &mut self,
+        check: &Check,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Option<T> {
+        self.report(check.found(message, fix));
+        self.give_up()
+    }
+
+    /// The value is never quoted back: a secret may have been pasted in the wrong place.
+    pub fn expected<T>(&mut self, what: &str) -> Option<T> {
+        self.reject(&VALUE, "invalid value", format!("write {what}"))
+    }
+
+    pub fn missing<T>(&mut self, written_as_null: bool) -> Option<T> {
+        match (self.is_ignored(), written_as_null) {
+            (true, _) => None,
+            (false, true) => {
+                self.reject(&REQUIRED, "has no value", "give one, in single quotes if it is text")
+            }
+            (false, false) => self.reject(&REQUIRED, "is required", "add it"),
+        }
+    }
+
+    /// Whether this is an agent's spec and the current key is for servers.
+    fn is_ignored(&self) -> bool {
+        let role = self.tree.get("role").and_then(Node::text).unwrap_or_default();
+        let mut steps = self.key.split(['.', '[']);
+        role.trim().eq_ignore_ascii_case("agent")
+            && match (steps.next(), steps.next()) {
+                (Some("vsphere" | "charts" | "manifests"), _) => true,
+                (Some("rke2"), Some(key)) => rke2_keys::find(key).is_some_and(|key| key.servers_only),
+                (Some("cluster"), Some("token")) => {
+                    self.tree.get("cluster").is_some_and(|cluster| cluster.get("agent-token").is_some())
+                }
+                _ => false,
+            }
+    }
+
+    /// Text, or the content of `{file: PATH}`. The flag says that it came as lines, with a final newline.
+    pub fn text_or_file(&mut self, node: &Node, what: &str) -> Option<(String, bool)> {
+        if let Some(text) = node.text() {
+            return Some((text.to_owned(), node.style() == Some(Style::Block)));
+        }
+        let Some(path) = named_file(node) else {
+            return self.expected(&format!("{what}, or `{{file: PATH}}` with an absolute path"));
+        };
+        if self.is_ignored() {
+            return None;
+        }
+        self.attachments.push(path.to_owned());
+        match self.inputs.attachment(path) {
+            Ok(text) => Some((text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), true)),
+            Err(error)
+                if self.inputs.off_node
+                    && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) =>
+            {
+                let message = format!("{} cannot be read here, so its content is unchecked", path.display());
+                self.reject(&FILE_UNCHECKED, message, "make sure that the node has it")
+            }
+            Err(error) => {
+                let message = format!("cannot read {}: {error}", path.display());
+                self.reject(&FILE, message, "put the file there, or correct the path")
+            }
+        }
+    }
+
+    pub fn secret(&mut self, node: &Node) -> Option<Secret> {
+        if self.is_ignored() && named_file(node).is_none_or(|path| self.inputs.has_attachment(path)) {
+            let message = "an agent holds this secret, which only servers need";
+            self.report(SERVER_SECRET.found(message, "leave it out of agents' user-data and templates"));
+        }
+        let (text, as_lines) = self.text_or_file(node, "the secret as text in single quotes")?;
+        let secret = Secret::new(if as_lines { text.trim_end_matches('\n') } else { &text });
+        self.secrets.push((self.key.clone(), secret.clone()));
+        match secret.fault() {
+            Some((message, fix)) => self.reject(&VALUE, message, fix),
+            None => Some(secret),
+        }
+    }
+}
+
+fn named_file(node: &Node) -> Option<&Path> {
+    let path = Path::new(node.get("file")?.text()?);
+    (node.map()?.len() == 1 && path.is_absolute()).then_some(path)
+}

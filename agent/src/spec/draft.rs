@@ -1,0 +1,107 @@
+//! A merged and checked spec, with everything that is wrong with it.
+
+use std::path::PathBuf;
+
+use super::decode::Decoder;
+use super::merge::merge;
+use super::sources::{CONFIG_FILE, Inputs, Source};
+use super::{Secret, Spec};
+use crate::check::catalog::spec::{KEY, MISSING, SYNTAX};
+use crate::check::{self, Finding};
+use crate::yaml::{self, Map, Node, Place, Value};
+
+#[derive(Debug, Default)]
+pub struct Draft {
+    spec: Option<Spec>,
+    pub findings: Vec<Finding>,
+    /// There is no spec yet, or it has no `role`: the rest is still on its way.
+    pub arriving: bool,
+    /// Every secret that was read, by key, even if the spec is invalid.
+    pub secrets: Vec<(String, Secret)>,
+    /// The files that the spec names with `{file: PATH}`.
+    pub attachments: Vec<PathBuf>,
+}
+
+impl Draft {
+    pub fn new(inputs: &Inputs) -> Self {
+        let mut findings = inputs.findings.clone();
+        let (mut merged, mut start) = (Map::new(), None);
+        for source in &inputs.sources {
+            if let Some(Node { at, value: Value::Map(map) }) = parse_one(source, &mut findings) {
+                merge(&mut merged, map);
+                start = Some(at);
+            }
+        }
+        // With a file unread, every key in it would be reported as missing.
+        if findings.iter().any(|finding| finding.is_failure() && !finding.is(&KEY)) {
+            return Self { findings, ..Self::default() };
+        }
+        let Some(at) = start else {
+            findings.push(MISSING.found("there is no spec", format!("write one to {CONFIG_FILE}")));
+            return Self { findings, arriving: true, ..Self::default() };
+        };
+        merged.retain(|key, _| !key.starts_with("x-"));
+        let tree = Node { at, value: Value::Map(merged) };
+
+        let mut decoder = Decoder::new(inputs, &tree);
+        let spec: Spec = decoder.value("", &tree);
+        let secrets: Vec<&Secret> = decoder.secrets.iter().map(|(_, secret)| secret).collect();
+        for finding in check::spec::all(&spec, &secrets) {
+            decoder.add_unless_follow_up(finding);
+        }
+        findings.append(&mut decoder.findings);
+        findings.retain(|finding| !spec.ignores(finding));
+        findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        Self {
+            spec: findings.iter().all(|finding| !finding.is_failure()).then_some(spec),
+            findings,
+            arriving: tree.get("role").is_none(),
+            secrets: decoder.secrets,
+            attachments: decoder.attachments,
+        }
+    }
+
+    /// The spec, if nothing is wrong with it.
+    pub fn spec(&self) -> Option<&Spec> {
+        self.spec.as_ref()
+    }
+
+    /// Masks this spec's secrets in text from elsewhere, such as a log line.
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, (_, secret)| secret.mask_in(&text))
+    }
+}
+
+pub(super) fn place(finding: Finding, at: &Place) -> Finding {
+    Finding { line: Some(at.line), ..finding.in_file(&at.file) }
+}
+
+/// The one map that a file holds, if it holds anything.
+pub(super) fn parse_one(source: &Source, findings: &mut Vec<Finding>) -> Option<Node> {
+    let parsed = match yaml::parse_at(&source.text, source.start.clone()) {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            let fix =
+                "check the indentation (spaces only), and put text that holds punctuation in single quotes";
+            findings.push(place(SYNTAX.found(format!("invalid YAML: {}", error.message), fix), &error.at));
+            return None;
+        }
+    };
+    for duplicate in parsed.duplicates {
+        let message = format!("duplicate key, first set on line {}", duplicate.first_line);
+        findings.push(place(KEY.found(message, "keep one of the two").at(duplicate.path), &duplicate.at));
+    }
+    let mut documents = parsed.documents.into_iter();
+    let document = documents.next()?;
+    let (message, fix, at) = match documents.next() {
+        Some(second) => {
+            ("a second YAML document starts here", "remove the `---`, or use a second file", second.at)
+        }
+        None if document.map().is_none() => {
+            ("the file is not a map of keys", "write `key: value` lines", document.at)
+        }
+        None => return Some(document),
+    };
+    findings.push(place(SYNTAX.found(message, fix), &at));
+    None
+}

@@ -1,0 +1,27 @@
+//! Files to `Spec`: read, merge, decode, check. Only a spec that passed every check gets out.
+
+mod decode;
+mod draft;
+mod merge;
+pub mod rke2_keys;
+mod sections;
+mod sources;
+mod user_data;
+mod values;
+
+pub use decode::Decode;
+pub use draft::Draft;
+pub use sections::*;
+pub use sources::{CONFIG_FILE, DROP_IN_FOLDER, Inputs};
+pub use values::*;
+
+/// The JSON Schema of one spec file. It requires no top-level key, because a spec may be spread over files.
+pub fn schema() -> serde_json::Value {
+    let mut schema = Spec::schema();
+    schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
+    schema["title"] = "rke2-init spec".into();
+    schema["required"] = serde_json::json!([]);
+    schema["patternProperties"] =
+        serde_json::json!({"^x-": {"description": "Ignored: a place for anchors."}});
+    schema
+}

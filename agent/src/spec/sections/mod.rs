@@ -1,0 +1,130 @@
+//! The spec's keys. Their doc comments are the descriptions in the JSON Schema.
+
+mod cluster;
+mod host;
+mod registries;
+mod rke2;
+mod vsphere;
+
+use std::collections::BTreeMap;
+
+pub use cluster::{Cluster, NodeSettings, Vip};
+pub use host::{Firewalld, HostFixes};
+pub use registries::{Mirror, Registries, RegistryAuth, RegistryConfig, RegistryTls};
+pub use rke2::{Cni, DEFAULT_DATA_DIR, Ranges, Rke2Settings, Setting};
+pub use vsphere::{Csi, ReclaimPolicy, StorageClass, Topology, Trust, VCenter, Vsphere};
+
+use super::decode::{choice, section};
+use super::{ChartValues, CheckId, Item, Manifest, ProxyUrl, Token};
+use crate::check::Finding;
+
+section! {
+    Spec {
+        /// Delivered last: a spec without it is still arriving.
+        role: Role,
+        /// Who initialises the node: vSphere's CPI, a controller from `manifests`, or RKE2 itself.
+        provider: Provider,
+        /// `manual` writes the files, but leaves the first start to `rke2-init apply`.
+        start: Start = Start::Auto,
+        /// How to find or found the cluster.
+        cluster: Cluster,
+        /// This node alone.
+        node: NodeSettings,
+        /// The CPI and the CSI. Needed on servers only.
+        vsphere: Option<Vsphere>,
+        /// RKE2's own keys.
+        rke2: Rke2Settings,
+        /// Helm values by chart name, merged over ours into one HelmChartConfig.
+        charts: BTreeMap<String, ChartValues>,
+        /// What Helm does when one of those charts fails. `retry` needs a recent RKE2 on every server.
+        chart_failure_policy: Option<FailurePolicy>,
+        /// Kubernetes manifests by name, as text or as files.
+        manifests: BTreeMap<String, Manifest>,
+        /// RKE2's registries.yaml.
+        registries: Registries,
+        /// The proxy for RKE2 and containerd.
+        proxy: Proxy,
+        /// Cluster-wide Pod Security defaults.
+        pod_security: Option<PodSecurity>,
+        /// A switch for each host fix.
+        host: HostFixes,
+        /// Ids of checks to pass over.
+        ignore_checks: Vec<CheckId>,
+    }
+}
+
+choice! { Role { Server = "server", Agent = "agent" } }
+choice! { Provider { None = "none", Vsphere = "vsphere", External = "external" } }
+choice! { Start { Auto = "auto", Manual = "manual" } }
+choice! { FailurePolicy { Reinstall = "reinstall", Abort = "abort", Retry = "retry" } }
+choice! { SecurityLevel { Privileged = "privileged", Baseline = "baseline", Restricted = "restricted" } }
+
+section! {
+    Proxy {
+        /// The proxy for http URLs.
+        http: Option<ProxyUrl>,
+        /// The proxy for https URLs.
+        https: Option<ProxyUrl>,
+        /// More hosts, domains and ranges to reach directly. The cluster's own are added.
+        no_proxy: Vec<Item>,
+    }
+}
+
+section! {
+    PodSecurity {
+        /// Default: `restricted` under the CIS profile, else `privileged`.
+        enforce: Option<SecurityLevel>,
+        /// Default: the same as `enforce`.
+        audit: Option<SecurityLevel>,
+        /// Default: the same as `enforce`.
+        warn: Option<SecurityLevel>,
+        /// Added to the namespaces that RKE2 itself needs.
+        exempt_namespaces: Vec<Item>,
+    }
+}
+
+impl Role {
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Server => "rke2-server.service",
+            Self::Agent => "rke2-agent.service",
+        }
+    }
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Server => Self::Agent,
+            Self::Agent => Self::Server,
+        }
+    }
+}
+
+impl Spec {
+    pub fn is_server(&self) -> bool {
+        self.role == Role::Server
+    }
+
+    pub fn ignores(&self, finding: &Finding) -> bool {
+        self.ignore_checks.iter().any(|CheckId(check)| check.ignorable && finding.is(check))
+    }
+
+    /// The token that this node gives to RKE2 as `token`.
+    pub fn token(&self) -> Option<&Token> {
+        self.cluster.agent_token.as_ref().filter(|_| !self.is_server()).or(self.cluster.token.as_ref())
+    }
+
+    /// The vSphere settings, where this node installs the CPI from them.
+    pub fn cpi(&self) -> Option<&Vsphere> {
+        self.vsphere.as_ref().filter(|_| self.is_server() && self.provider == Provider::Vsphere)
+    }
+
+    /// The same, where it also installs the CSI.
+    pub fn csi(&self) -> Option<&Vsphere> {
+        self.cpi().filter(|vsphere| vsphere.csi.enabled)
+    }
+
+    /// Whether the cluster runs without RKE2's built-in cloud controller.
+    pub fn disables_cloud_controller(&self) -> bool {
+        self.provider != Provider::None || self.rke2.flag("disable-cloud-controller") == Some(true)
+    }
+}

@@ -1,0 +1,127 @@
+//! Finding the spec inside a cloud-config's `write_files`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::draft::{parse_one, place};
+use super::sources::{
+    CONFIG_FILE, Inputs, MAX_FILE, Source, display_name, is_spec_file, misnamed, unreadable,
+};
+use crate::check::catalog::spec::{USER_DATA, USER_DATA_RISK};
+use crate::yaml::{self, Node, Place, Style};
+
+impl Inputs {
+    /// Adds the spec files that this user-data writes, after any that are already here.
+    pub fn with_user_data(mut self, path: &Path) -> Self {
+        let text = match self.read_argument(path) {
+            Ok(text) => text,
+            Err(error) => {
+                self.findings.push(unreadable(path, &error));
+                return self;
+            }
+        };
+        let start = Place { file: display_name(path).into(), line: 1 };
+        let mut header = text.trim_start_matches('\u{feff}').trim_start().lines().take(2);
+        if !header.any(|line| line.starts_with("#cloud-config")) {
+            let message = "cloud-init ignores user-data that does not start with `#cloud-config`";
+            self.findings.push(place(USER_DATA.found(message, "make that the first line"), &start));
+        } else if text.starts_with('\u{feff}') {
+            let message = "cloud-init may not recognise user-data that starts with a byte order mark";
+            self.findings.push(place(USER_DATA_RISK.found(message, "save it as UTF-8 without one"), &start));
+        }
+        let source = Source { start, text };
+        let Some(document) = parse_one(&source, &mut self.findings) else { return self };
+        let starts = self.deliver(document.get("write_files").map_or(&[], Node::items));
+        if starts.is_empty() && self.findings.iter().all(|finding| !finding.is_failure()) {
+            let fix =
+                format!("add a `write_files` entry for {CONFIG_FILE}, or for a file in `conf.d` beside it");
+            self.findings.push(place(USER_DATA.found("it writes no rke2-init spec", fix), &source.start));
+        }
+        let mut starts: Vec<_> = starts.into_iter().collect();
+        starts.sort_by_key(|(path, _)| path != Path::new(CONFIG_FILE));
+        for (path, start) in starts {
+            match self.attachment(&path) {
+                Ok(text) => self.sources.push(Source { start, text }),
+                Err(error) => self.findings.push(unreadable(&path, &error)),
+            }
+        }
+        self
+    }
+
+    /// Records what each entry writes, and returns where the text of each spec file starts.
+    fn deliver(&mut self, entries: &[Node]) -> BTreeMap<PathBuf, Place> {
+        let mut starts = BTreeMap::new();
+        for entry in entries {
+            let Some(path) = entry.get("path").and_then(Node::text) else { continue };
+            let path = Path::new("/").join(path);
+            let is_set = |key| entry.get(key).and_then(Node::text).and_then(yaml::boolean) == Some(true);
+            self.findings.extend(misnamed(&path));
+            let bytes = match content(entry).and_then(|bytes| self.spend(bytes.len()).map(|()| bytes)) {
+                Ok(bytes) => bytes,
+                Err(error) if path.starts_with("/etc/rke2-init") => {
+                    let message = format!("the content of {} cannot be decoded: {error}", path.display());
+                    self.findings.push(place(
+                        USER_DATA.found(message, "make `encoding` and `content` agree"),
+                        &entry.at,
+                    ));
+                    continue;
+                }
+                Err(_) => continue,
+            };
+            if is_spec_file(&path) {
+                if is_set("defer") {
+                    let message =
+                        "a deferred spec file arrives late, and the node starts once it sees `role`";
+                    self.findings.push(place(USER_DATA_RISK.found(message, "remove `defer`"), &entry.at));
+                }
+                starts.insert(path.clone(), start_of(entry, &path, is_set("append")));
+            }
+            let file = self.delivered.entry(path).or_default();
+            if !is_set("append") {
+                file.clear();
+            }
+            file.extend(bytes);
+        }
+        starts
+    }
+}
+
+/// A plain block keeps the user-data's own line numbers. Anything else is numbered as the file it becomes.
+fn start_of(entry: &Node, path: &Path, appended: bool) -> Place {
+    match entry.get("content") {
+        Some(content)
+            if content.style() == Some(Style::Block) && entry.get("encoding").is_none() && !appended =>
+        {
+            Place { line: content.at.line + 1, ..content.at.clone() }
+        }
+        _ => Place { file: format!("{} ({})", entry.at.file, path.display()).into(), line: 1 },
+    }
+}
+
+fn content(entry: &Node) -> io::Result<Vec<u8>> {
+    let Some(node) = entry.get("content") else { return Ok(Vec::new()) };
+    let text = node.text().ok_or_else(|| io::Error::other("it is not text; start it with `|`"))?.as_bytes();
+    let bytes = if node.style() == Some(Style::Binary) { from_base64(text)? } else { text.to_vec() };
+    match entry.get("encoding").and_then(Node::text).unwrap_or_default().trim().to_lowercase().as_str() {
+        "" | "text/plain" => Ok(bytes),
+        "b64" | "base64" => from_base64(&bytes),
+        "gz" | "gzip" => gunzip(&bytes),
+        "gz+b64" | "gz+base64" | "gzip+b64" | "gzip+base64" => gunzip(&from_base64(&bytes)?),
+        _ => Err(io::Error::other("cloud-init does not know this `encoding`")),
+    }
+}
+
+fn from_base64(text: &[u8]) -> io::Result<Vec<u8>> {
+    let digits: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    BASE64_STANDARD.decode(digits).map_err(|_| io::Error::other("it is not base64"))
+}
+
+/// Stops one byte past the limit, which is enough for the reader of the file to refuse it.
+fn gunzip(packed: &[u8]) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    flate2::read::MultiGzDecoder::new(packed).take(MAX_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,15 @@
+//! The kinds of value that a spec holds.
+
+mod documents;
+mod names;
+mod network;
+mod secret;
+mod token;
+mod trust;
+
+pub use documents::{ChartValues, Manifest, Object};
+pub use names::{CheckId, Item, NodeName, is_dns_label, is_dns_name};
+pub use network::{AddressChoice, Endpoint, Host, Interface, Port, ProxyUrl, overlaps};
+pub use secret::{MASK, Secret};
+pub use token::{Credential, Token};
+pub use trust::{CaBundle, Thumbprint};

@@ -1,0 +1,1 @@
+pub const STATE_FOLDER: &str = "/var/lib/rke2-init";
