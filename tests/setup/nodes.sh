@@ -24,6 +24,6 @@ unpack_haproxy() {
 }
 
 "$REPO/tests/setup/debian.sh"
-apt_install bubblewrap iproute2 dnsmasq-base tinyproxy-bin liblua5.3-0 libopentracing-c-wrapper0
+apt_install bubblewrap strace iproute2 dnsmasq-base tinyproxy-bin liblua5.3-0 libopentracing-c-wrapper0
 cached haproxy haproxy unpack_haproxy
 cached nodes "$(cat "$CACHE/debian/.installed" "$0" | sha256sum)" make_root

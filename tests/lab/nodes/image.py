@@ -7,6 +7,7 @@ from lab.base import CACHE, REPO, binary, run
 
 ROOT_UID = 1_000_000
 """Who a node's root is on this machine. tests/setup/nodes.sh has the same number."""
+QUICK_RESTART = "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestartSec=500ms\n"
 
 
 def build_image(layer: Path) -> list[Path]:
@@ -18,6 +19,8 @@ def build_image(layer: Path) -> list[Path]:
     run("install", "-D", "-m", "644", "-t", units, REPO / "systemd/rke2-init.service")
     for role in ("server", "agent"):
         shutil.copytree(REPO / "systemd/rke2.service.d", units / f"rke2-{role}.service.d")
+        # Five seconds between a failing RKE2's starts would only slow the tests.
+        (units / f"rke2-{role}.service.d/lab.conf").write_text(QUICK_RESTART)
     wants = layer / "etc/systemd/system/multi-user.target.wants"
     wants.mkdir(parents=True)
     (wants / "rke2-init.service").symlink_to("/usr/lib/systemd/system/rke2-init.service")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import itertools
 import os
 import subprocess
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lab.base import run, wait_for
@@ -22,6 +24,11 @@ def make_folder(path: Path) -> None:
         make_folder(path.parent)
         path.mkdir()
         os.chown(path, ROOT_UID, ROOT_UID)
+
+
+def enter_network(namespace: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(namespace, 0):
+        raise OSError(ctypes.get_errno(), "setns")
 
 
 class Machine:
@@ -108,6 +115,16 @@ class Machine:
 
     def ip(self, *commands: str) -> None:
         self.run("ip", "-batch", "-", stdin="\n".join(commands))
+
+    @contextlib.contextmanager
+    def inside_its_network(self) -> Iterator[None]:
+        """Meanwhile this thread, and what it starts, has the machine's interfaces and loopback."""
+        with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{self.init_pid()}/ns/net") as theirs:
+            enter_network(theirs.fileno())
+            try:
+                yield
+            finally:
+                enter_network(ours.fileno())
 
     def path(self, absolute: str) -> Path:
         """Where we see a file of this machine. What it has mounted itself shows only once it has booted."""

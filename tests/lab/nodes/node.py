@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import subprocess
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from lab.nodes.machine import Machine
 SPEC = "/etc/rke2-init/config.yaml"
 CONFIG = "/etc/rancher/rke2/config.yaml"
 DATA = "/var/lib/rancher/rke2"
+MANIFESTS = f"{DATA}/server/manifests"
 STATE = "/var/lib/rke2-init"
 
 Json = dict[str, Any]
@@ -38,8 +40,15 @@ class Node(Machine):
     def config(self) -> Json:
         return yaml.safe_load(self.read(CONFIG)) or {}
 
+    def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Runs rke2-init, which may fail."""
+        return self.run("rke2-init", *arguments, check=False)
+
     def status(self) -> Json:
-        return dict(json.loads(self.run("rke2-init", "status", "--json", check=False).stdout))
+        return dict(json.loads(self.cli("status", "--json").stdout))
+
+    def kept(self) -> list[bytes]:
+        return [path.read_bytes() for path in self.path(f"{STATE}/kept").rglob("*") if path.is_file()]
 
     def unit(self, name: str, property_name: str) -> str:
         return self.run("systemctl", "show", "--value", f"--property={property_name}", name).stdout.strip()
@@ -47,11 +56,32 @@ class Node(Machine):
     def journal(self, *filters: str) -> str:
         return self.run("journalctl", "--no-pager", "--output=short-monotonic", *filters, check=False).stdout
 
-    def wait_for_finding(self, check: str) -> Json:
+    def wait_for_finding(self, check: str) -> str:
+        """Its cause and its fix."""
+
         def find() -> Json | None:
             return next((finding for finding in self.status()["findings"] if finding["id"] == check), None)
 
-        return wait_for(find, f"{self.name} to report {check}", timeout=60, interval=0.1)
+        finding = wait_for(find, f"{self.name} to report {check}", timeout=60, interval=0.1)
+        return f"{finding['message']}\n{finding['fix']}"
+
+    def wait_until_stopped_by(self, check: str) -> str:
+        """Like `wait_for_finding`, but systemd and the journal must tell it too, and RKE2 must not have started."""
+        told = self.wait_for_finding(check)
+        cause, fix = (part[:20] for part in told.split("\n"))
+        wait_for(
+            lambda: cause in self.unit("rke2-init", "StatusText"), "systemctl status to name the cause", timeout=30
+        )
+        wait_for(lambda: fix in self.journal("--unit=rke2-init"), "the journal to name the fix", timeout=30)
+        assert self.events("start") == []
+        assert [self.unit(f"rke2-{role}", "ActiveState") for role in ("server", "agent")] == ["inactive"] * 2
+        return told
+
+    def wait_for_config(self, key: str, value: object) -> None:
+        wait_for(lambda: self.config().get(key) == value, f"{self.name}'s config to have {key}: {value}", timeout=60)
+
+    def add_unit(self, name: str, text: str) -> None:
+        self.write(f"/etc/systemd/system/{name}", text, 0o644)
 
     def switch(self, name: str, value: str = "") -> None:
         """Tells the stand-in to misbehave; tests/standins/rke2/README.md has the names."""

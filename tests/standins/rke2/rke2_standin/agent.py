@@ -14,8 +14,8 @@ PASSWORD = Path("/etc/rancher/node/password")
 KEY_HEADER = "-----BEGIN EC PRIVATE KEY-----"
 
 
-def register(config: Config, supervisor: Client) -> str:
-    """Fetches the kubelet's certificates, and returns the CA of the cluster's clients."""
+def register(config: Config, supervisor: Client) -> None:
+    """Fetches the kubelet's certificates."""
     supervisor.call("/v1-rke2/readyz")
     folder = config.data / "agent"
     write(folder / "server-ca.crt", supervisor.ca)
@@ -36,7 +36,7 @@ def register(config: Config, supervisor: Client) -> str:
             ) from None
         write(folder / f"{name}.key", KEY_HEADER + key)
         write(folder / f"{name}.crt", certificate)
-    return supervisor.call("/v1-rke2/client-ca.crt")
+    write(folder / "client-ca.crt", supervisor.call("/v1-rke2/client-ca.crt"))
 
 
 def kubeconfig(folder: Path) -> str:
@@ -60,13 +60,14 @@ def run(config: Config, url: str, token: Token) -> None:
     while True:
         try:
             supervisor = connect(url, "node", token)
-            client_ca = register(config, supervisor)
+            register(config, supervisor)
             break
         except RequestError as error:
             log("info", f"Waiting to retrieve agent configuration; server is not ready: {error}")
             time.sleep(2)
     folder = config.data / "agent"
     write(folder / "kubelet.kubeconfig", kubeconfig(folder))
+    client_ca = (folder / "client-ca.crt").read_text()
     web.serve(config, 6443, lambda request: node.answer(config, request), folder / "serving-kubelet", client_ca)
     notify_ready()
     record("ready", cluster=hash_of(supervisor.ca), name=config.name)

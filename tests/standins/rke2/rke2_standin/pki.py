@@ -26,7 +26,10 @@ def alternative_name(name: str) -> x509.GeneralName:
 def issue(common_name: str, now: float, ca: Pair | None = None, names: Sequence[str] = ()) -> Pair:
     """Makes a CA without `ca`, a serving certificate with `names`, and otherwise a client's."""
     key = ec.generate_private_key(ec.SECP256R1())
-    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name[:64])])
+    fields = [x509.NameAttribute(NameOID.COMMON_NAME, common_name[:64])]
+    if common_name.startswith("system:node:"):
+        fields.append(x509.NameAttribute(NameOID.ORGANIZATION_NAME, "system:nodes"))
+    subject = x509.Name(fields)
     start = datetime.fromtimestamp(now, UTC)
     builder = (
         x509.CertificateBuilder()
