@@ -1,5 +1,7 @@
 //! The vSphere CPI: its credentials, its vsphere.yaml, and the chart values that mount them.
 
+use std::net::IpAddr;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -23,7 +25,8 @@ pub fn mounted(key: &str) -> String {
 }
 
 pub fn chart(spec: &Spec, vsphere: &Vsphere) -> anyhow::Result<Chart> {
-    let families = families(spec);
+    // Plain IPv4 is the CPI's default.
+    let families = Some(cpi_families(spec)).filter(|families| *families != ["ipv4"]).unwrap_or_default();
     let mut files = json!({"vsphere.yaml": yaml::emit(&config(spec, vsphere, &families))?});
     for (index, vcenter) in vsphere.vcenters.iter().enumerate() {
         if let Trust::Ca(ca) = vcenter.trust() {
@@ -53,12 +56,16 @@ pub fn chart(spec: &Spec, vsphere: &Vsphere) -> anyhow::Result<Chart> {
     Ok(Chart { objects, values })
 }
 
-/// Empty for plain IPv4, which is the CPI's default.
-fn families(spec: &Spec) -> Vec<&'static str> {
-    let ranges = if spec.rke2.has("cluster-cidr") { spec.rke2.ranges(false).pods } else { Vec::new() };
-    let families: Vec<_> =
-        ranges.iter().map(|range| if range.addr().is_ipv4() { "ipv4" } else { "ipv6" }).collect();
-    if families == ["ipv4"] { Vec::new() } else { families }
+/// The address families in which the CPI looks for a node's addresses, the primary one first.
+pub fn cpi_families(spec: &Spec) -> Vec<&'static str> {
+    // RKE2's default pod range follows the node's family, which the cluster-wide spec shows only in `node-cidr`.
+    let node_ranges = &spec.cluster.node_cidr;
+    let ipv6_only = !node_ranges.is_empty() && node_ranges.iter().all(|range| range.addr().is_ipv6());
+    spec.rke2.ranges(ipv6_only).pods.iter().map(|range| family(range.addr())).collect()
+}
+
+pub fn family(address: IpAddr) -> &'static str {
+    if address.is_ipv4() { "ipv4" } else { "ipv6" }
 }
 
 fn credentials((index, vcenter): (usize, &VCenter)) -> Vec<(String, String)> {

@@ -81,7 +81,14 @@ fn secret_files(vsphere: &Vsphere) -> Value {
         ini.set("ca-file", mounted(ALL_CAS));
         files[ALL_CAS] = all_cas.into();
     }
-    for (index, vcenter) in vsphere.vcenters.iter().enumerate() {
+    // That path takes the first section far more often than another, so start with one that the global trust fits.
+    let mut vcenters: Vec<_> = vsphere.vcenters.iter().enumerate().collect();
+    vcenters.sort_by_key(|(_, vcenter)| match vcenter.trust() {
+        Trust::Thumbprint(_) => 0,
+        Trust::PublicCas => 1,
+        Trust::Ca(_) | Trust::Insecure => 2,
+    });
+    for (index, vcenter) in vcenters {
         ini.section("VirtualCenter", Some(&vcenter.host.to_string()));
         ini.set("user", &vcenter.username);
         ini.set("password", vcenter.password.expose());

@@ -16,9 +16,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-pub use charts::configured_charts;
+pub use charts::{configured_charts, objects as chart_objects};
 pub use config::{CONFIG_FILE, PLATFORM_LABEL};
-pub use cpi::CPI_CHART;
+pub use cpi::{CPI_CHART, cpi_families, family};
 pub use csi::CSI_CHART;
 pub use file::{File, Files, Kind};
 pub use host::{SYSUSERS_FILE, needs_etcd_account, needs_sysctls, wants_vxlan_fix};
@@ -29,7 +29,7 @@ use crate::spec::Spec;
 use crate::yaml;
 
 pub const MANIFEST_PREFIX: &str = "rke2-init-";
-const NAMESPACE: &str = "kube-system";
+pub const NAMESPACE: &str = "kube-system";
 const HEADER: &str =
     "# Written by rke2-init, which undoes edits. Change the spec in /etc/rke2-init instead.\n";
 

@@ -3,6 +3,7 @@
 use super::is_label_value;
 use crate::check::Finding;
 use crate::check::catalog::spec::{CLUSTER_ID, REQUIRED, TRUST, UNUSED, VSPHERE};
+use crate::render::{cpi_families, family};
 use crate::spec::{Provider, Spec, Trust, VCenter, Vsphere, is_dns_name};
 
 const MAX_VCENTERS: usize = 5;
@@ -16,6 +17,7 @@ pub fn check(spec: &Spec, found: &mut Vec<Finding>) {
     match (&spec.vsphere, spec.provider) {
         (Some(vsphere), Provider::Vsphere) => {
             vcenters(vsphere, found);
+            address_families(spec, found);
             if vsphere.csi.enabled {
                 csi(vsphere, found);
             }
@@ -36,6 +38,18 @@ pub fn check(spec: &Spec, found: &mut Vec<Finding>) {
                 .push(UNUSED.found(message, "use `provider: vsphere`, or remove the section").at("provider"));
         }
         (None, _) => {}
+    }
+}
+
+/// A Node keeps its `uninitialized` taint unless the CPI reports each of its addresses.
+fn address_families(spec: &Spec, found: &mut Vec<Finding>) {
+    let known = cpi_families(spec);
+    for address in spec.node.addresses().into_iter().filter(|address| !known.contains(&family(*address))) {
+        let message =
+            format!("the CPI would report only {} addresses, and never {address}", known.join(" and "));
+        let fix =
+            "give `rke2.cluster-cidr` and `rke2.service-cidr` a range of each family that the nodes use";
+        found.push(VSPHERE.found(message, fix).at("node.ip"));
     }
 }
 
@@ -82,6 +96,14 @@ fn trust_fault(vcenter: &VCenter) -> Option<(&'static str, Finding)> {
         _ if ways.into_iter().filter(|given| *given).count() > 1 => (
             if vcenter.insecure { "insecure" } else { "thumbprint" },
             VSPHERE.found("only one of `ca`, `thumbprint` and `insecure` would take effect", "keep one"),
+        ),
+        // The CPI files the thumbprint under the address without brackets, and looks for it with them.
+        Trust::Thumbprint(_) if vcenter.host.address().is_some_and(|address| address.is_ipv6()) => (
+            "thumbprint",
+            VSPHERE.found(
+                "the CPI ignores it when `host` is an IPv6 address",
+                "give `ca`, or the vCenter's name",
+            ),
         ),
         Trust::Insecure => {
             ("insecure", TRUST.found("the password goes to whoever answers", "give `ca` or `thumbprint`"))
