@@ -4,6 +4,7 @@ pub mod check;
 pub mod cli;
 pub mod cluster;
 pub mod decide;
+pub mod doctor;
 pub mod facts;
 pub mod render;
 pub mod retire;

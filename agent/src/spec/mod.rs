@@ -13,6 +13,7 @@ pub use decode::Decode;
 pub use draft::Draft;
 pub use sections::*;
 pub use sources::{CONFIG_FILE, DROP_IN_FOLDER, Inputs};
+pub use user_data::decode_content;
 pub use values::*;
 
 /// The JSON Schema of one spec file. It requires no top-level key, because a spec may be spread over files.

@@ -105,7 +105,12 @@ fn content(entry: &Node) -> io::Result<Vec<u8>> {
     let Some(node) = entry.get("content") else { return Ok(Vec::new()) };
     let text = node.text().ok_or_else(|| io::Error::other("it is not text; start it with `|`"))?.as_bytes();
     let bytes = if node.style() == Some(Style::Binary) { from_base64(text)? } else { text.to_vec() };
-    match entry.get("encoding").and_then(Node::text).unwrap_or_default().trim().to_lowercase().as_str() {
+    decode_content(bytes, entry.get("encoding").and_then(Node::text).unwrap_or_default())
+}
+
+/// Undoes one of cloud-init's encodings.
+pub fn decode_content(bytes: Vec<u8>, encoding: &str) -> io::Result<Vec<u8>> {
+    match encoding.trim().to_lowercase().as_str() {
         "" | "text/plain" => Ok(bytes),
         "b64" | "base64" => from_base64(&bytes),
         "gz" | "gzip" => gunzip(&bytes),

@@ -17,9 +17,12 @@ macro_rules! checks {
     (@Fatal) => { (crate::check::Severity::Fail, false) };
 }
 
+pub mod cluster;
+pub mod machine;
 pub mod spec;
+pub mod vcenter;
 
-const AREAS: &[&[Check]] = &[spec::ALL];
+const AREAS: &[&[Check]] = &[spec::ALL, machine::ALL, vcenter::ALL, cluster::ALL];
 
 pub fn all() -> impl Iterator<Item = &'static Check> {
     AREAS.iter().copied().flatten()

@@ -105,7 +105,11 @@ impl Spec {
     }
 
     pub fn ignores(&self, finding: &Finding) -> bool {
-        self.ignore_checks.iter().any(|CheckId(check)| check.ignorable && finding.is(check))
+        self.ignores_id(&finding.id)
+    }
+
+    pub fn ignores_id(&self, id: &str) -> bool {
+        self.ignore_checks.iter().any(|CheckId(check)| check.ignorable && check.id == id)
     }
 
     /// The token that this node gives to RKE2 as `token`.

@@ -1,0 +1,19 @@
+//! Checks that ask the Kubernetes API.
+
+checks! {
+    API = "cluster.api", Fail, "The API server answers this node's credentials";
+    NODE = "cluster.node", Fail, "The Node is registered";
+    NODE_READY = "cluster.node-ready", Fail, "The Node is Ready";
+    NODE_TAINTS = "cluster.node-taints", Fail, "The Node has lost its `uninitialized` taint";
+    PROVIDER_ID = "cluster.provider-id", Fail, "The Node's provider ID is its VM's";
+    NODE_ADDRESSES = "cluster.node-addresses", Fail, "The Node has the node's addresses";
+    NODE_ZONE = "cluster.node-zone", Warn, "The Node's region and zone labels agree with vCenter's tags";
+    OTHER_NODES = "cluster.other-nodes", Warn, "No other Node waits for its cloud provider";
+    CHART_JOBS = "cluster.chart-jobs", Fail, "Every chart's install job has finished";
+    CPI_PODS = "cluster.cpi-pods", Fail, "The CPI's pods run";
+    CSI_PODS = "cluster.csi-pods", Fail, "The CSI's pods run";
+    CHART_VALUES = "cluster.chart-values", Warn, "The cluster has this server's chart settings";
+    MACHINE_IDS = "cluster.machine-ids", Warn, "No two Nodes share a machine ID";
+    SYSTEM_UUIDS = "cluster.system-uuids", Fail, "No two Nodes share a system UUID";
+    ZONE_SPREAD = "cluster.zone-spread", Warn, "etcd keeps its quorum if any one zone is lost";
+}

@@ -1,0 +1,3 @@
+pub mod disks;
+pub mod ports;
+pub mod resources;

@@ -1,0 +1,6 @@
+pub mod cluster;
+pub mod host;
+pub mod outcome;
+pub mod report;
+pub mod subject;
+pub mod vcenter;
