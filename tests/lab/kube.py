@@ -116,10 +116,11 @@ class Cluster:
 
     def request(self, method: str, path: str, body: Json | None = None) -> Json:
         """One call as the administrator, on a connection that each thread keeps. PATCH is a merge patch."""
-        if not hasattr(self._thread, "connection"):
+        # The API server closes a connection that has been idle for 90 s.
+        if not hasattr(self._thread, "connection") or time.monotonic() - self._thread.last_used > 30:
             context = ssl.create_default_context(cafile=self.ca)
             self._thread.connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context)
-        connection = self._thread.connection
+        connection, self._thread.last_used = self._thread.connection, time.monotonic()
         headers = {
             "Authorization": f"Bearer {self._tokens['admin']}",
             "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",

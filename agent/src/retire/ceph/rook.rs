@@ -1,6 +1,7 @@
 //! Rook's names and labels.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::OsdId;
 use crate::cluster::{Api, Deployment, Meta, Node, Pod};
@@ -21,11 +22,21 @@ pub struct CephCluster {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ClusterSpec {
     pub mon: MonitorSpec,
     pub storage: StorageSpec,
     external: External,
+    health_check: Value,
+}
+
+impl ClusterSpec {
+    /// Rook replaces a monitor in its health check, which a timeout of zero also turns off.
+    pub fn replaces_monitors(&self) -> bool {
+        let check = &self.health_check["daemonHealth"]["mon"];
+        let timeout = check["timeout"].as_str().and_then(|text| humantime::parse_duration(text).ok());
+        check["disabled"] != true && timeout.is_none_or(|timeout| !timeout.is_zero())
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -89,6 +100,11 @@ pub fn is_on_claim(osd: &Deployment) -> bool {
 /// Ceph's daemons, whose data and placement the Ceph steps look after.
 pub fn is_daemon(pod: &Pod) -> bool {
     pod.metadata.label("rook_cluster").is_some()
+}
+
+/// Ceph's CSI drivers keep their logs in a host folder that is named after the driver.
+pub fn is_csi_log(path: &str) -> bool {
+    path.contains(".csi.ceph.com")
 }
 
 /// What Rook calls a node in the CRUSH map.

@@ -121,6 +121,11 @@ fn monitor_danger(ceph: &CephSurvey, survey: &Survey) -> Option<Concern> {
             "Rook's operator is not running, so no monitor would be replaced",
             "Scale it up first.",
         ))
+    } else if !ceph.cluster.spec.replaces_monitors() {
+        Some(Concern::new(
+            "monitor failover is turned off, so no monitor would be replaced",
+            "Enable spec.healthCheck.daemonHealth.mon in the CephCluster, with a timeout above zero.",
+        ))
     } else {
         None
     }

@@ -123,5 +123,7 @@ fn only_holder<'a>(volume: &Volume, pods: &'a [Pod], fleet: &'a Fleet) -> Option
 }
 
 fn holds_data(path: &str) -> bool {
-    path != "/" && !SYSTEM_PATHS.iter().any(|system| Path::new(path).starts_with(system))
+    path != "/"
+        && !rook::is_csi_log(path)
+        && !SYSTEM_PATHS.iter().any(|system| Path::new(path).starts_with(system))
 }

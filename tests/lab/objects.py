@@ -1,0 +1,47 @@
+"""Small Kubernetes objects for tests."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lab.kube import Json
+
+
+def pod_spec(container: str, **spec: Any) -> Json:
+    """One container, which mounts every volume."""
+    mounts = [{"name": volume["name"], "mountPath": f"/{volume['name']}"} for volume in spec.get("volumes", [])]
+    return {"containers": [{"name": container, "image": "example", "volumeMounts": mounts}], **spec}
+
+
+def pod(name: str, namespace: str = "default", *, metadata: Json | None = None, **spec: Any) -> Json:
+    metadata = {"name": name, "namespace": namespace, **(metadata or {})}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec("main", **spec)}
+
+
+def workload(
+    name: str,
+    namespace: str = "default",
+    *,
+    kind: str = "Deployment",
+    replicas: int = 1,
+    labels: dict[str, str] | None = None,
+    **spec: Any,
+) -> Json:
+    labels = labels or {"app": name}
+    template = {"metadata": {"labels": labels}, "spec": pod_spec(name, **spec)}
+    size = {} if kind == "DaemonSet" else {"replicas": replicas}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": name, "namespace": namespace, "labels": labels},
+        "spec": {"selector": {"matchLabels": labels}, "template": template, **size},
+    }
+
+
+def budget(app: str, namespace: str = "default", **limit: int) -> Json:
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": f"{app}-budget", "namespace": namespace},
+        "spec": {"selector": {"matchLabels": {"app": app}}, **limit},
+    }
