@@ -38,6 +38,23 @@ def workload(
     }
 
 
+def custom_kind(group: str, kind: str) -> Json:
+    """The definition of a namespaced kind whose objects may hold anything."""
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
 def budget(app: str, namespace: str = "default", **limit: int) -> Json:
     return {
         "apiVersion": "policy/v1",

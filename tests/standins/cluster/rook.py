@@ -7,31 +7,14 @@ import string
 from lab.base import wait_for
 from lab.ceph import Ceph
 from lab.kube import Cluster, Json
-from lab.objects import budget, workload
+from lab.objects import budget, custom_kind, workload
 
 NAMESPACE = "rook-ceph"
 DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
 OPERATOR = f"{DEPLOYMENTS}/rook-ceph-operator"
 MONITORS = 3
 
-CRD = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": "cephclusters.ceph.rook.io"},
-    "spec": {
-        "group": "ceph.rook.io",
-        "scope": "Namespaced",
-        "names": {"kind": "CephCluster", "plural": "cephclusters"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
-            }
-        ],
-    },
-}
+CRD = custom_kind("ceph.rook.io", "CephCluster")
 
 
 def host_of(deployment: Json) -> str:
