@@ -2,7 +2,7 @@
 # QEMU, and the Debian root file system as a disk image.
 set -euo pipefail
 source "$(dirname "$0")/../library.sh"
-"$REPO/tests/setup/debian.sh"
+"$REPO/tests/setup/nodes.sh"
 
 # Unpacked, not installed: Debian's qemu-system-x86 would remove a qemu-utils from backports.
 unpack_qemu() {

@@ -7,9 +7,24 @@ with Vm(clone(golden, tmp_path / "cp-1.qcow2"), user_data="#cloud-config\\n...")
     vm.power_off()  # Leaving the block without this is a power cut.
 """
 
-from lab.vm.disk import clone, template
+from lab.vm.disk import altered, clone, template
 from lab.vm.dmi import HETZNER, NUTANIX, VMWARE, Dmi, vmware
+from lab.vm.node import NodeVm, outside_server
 from lab.vm.qemu import Vm
 from lab.vm.seed import ADDRESS, cloud_config
 
-__all__ = ["ADDRESS", "HETZNER", "NUTANIX", "VMWARE", "Dmi", "Vm", "clone", "cloud_config", "template", "vmware"]
+__all__ = [
+    "ADDRESS",
+    "HETZNER",
+    "NUTANIX",
+    "VMWARE",
+    "Dmi",
+    "NodeVm",
+    "Vm",
+    "altered",
+    "clone",
+    "cloud_config",
+    "outside_server",
+    "template",
+    "vmware",
+]

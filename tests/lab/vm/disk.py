@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lab.base import CACHE, REPO, binary, run
@@ -19,14 +19,20 @@ def template(path: Path, *, rke2: bool = True, rke2_init: bool = True, files: Ma
         _add_service(tree, GUEST / "lab-shell.service")
         if rke2:
             run(REPO / "tests/standins/rke2/install.sh", tree)
+            run("/usr/bin/python3", "-m", "compileall", "--invalidation-mode=unchecked-hash", tree / "usr/local/lib")
         if rke2_init:
             _add_rke2_init(tree)
-        for name, text in (files or {}).items():
-            target = tree / name.lstrip("/")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(text)
-        run("cp", "--sparse=always", CACHE / "disk/debian.raw", path)
-        _write_tree(tree, path)
+        _add_files(tree, files or {})
+        _copy_with(CACHE / "disk/debian.raw", path, tree)
+    return path
+
+
+def altered(disk: Path, path: Path, *, files: Mapping[str, str] | None = None, without: Sequence[str] = ()) -> Path:
+    """A changed copy of a raw disk that was powered off cleanly."""
+    with tempfile.TemporaryDirectory() as folder:
+        _add_files(Path(folder), files or {})
+        _copy_with(disk, path, Path(folder))
+    _edit(path, [f'rm "{name}"' for name in without])
     return path
 
 
@@ -53,12 +59,19 @@ def _add_rke2_init(tree: Path) -> None:
         shutil.copytree(REPO / "systemd/rke2.service.d", tree / UNITS / f"rke2-{role}.service.d")
 
 
-def _write_tree(tree: Path, image: Path) -> None:
-    """With debugfs, which needs no loop device."""
+def _add_files(tree: Path, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        target = tree / name.lstrip("/")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(text)
+
+
+def _copy_with(disk: Path, image: Path, tree: Path) -> None:
+    run("cp", "--sparse=always", disk, image)
     commands = []
     for path in sorted(tree.rglob("*")):
         name = path.relative_to(tree)
-        exists = (CACHE / "debian/rootfs" / name).exists()
+        exists = run("debugfs", "-R", f'stat "/{name}"', image).stdout
         if path.is_symlink():
             commands.append(f'symlink "/{name}" "{path.readlink()}"')
         elif path.is_dir():
@@ -66,6 +79,10 @@ def _write_tree(tree: Path, image: Path) -> None:
         else:
             commands += [f'rm "/{name}"'] if exists else []
             commands.append(f'write "{path}" "/{name}"')
-    # debugfs exits 0 whatever happens; the first line is its version.
+    _edit(image, commands)
+
+
+def _edit(image: Path, commands: Sequence[str]) -> None:
+    """debugfs needs no loop device, but exits 0 whatever happens. Its first line is its version."""
     if errors := run("debugfs", "-w", "-f", "-", image, stdin="\n".join(commands)).stderr.splitlines()[1:]:
         raise RuntimeError(f"debugfs: {errors}")

@@ -1,7 +1,5 @@
 """One boot of a disk."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os
@@ -10,6 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Self
 
 from lab.base import CACHE, wait_for
 from lab.vm.dmi import VMWARE, Dmi
@@ -49,12 +48,13 @@ class Vm:
         self._seed = disk.with_suffix(".iso")
         write_seed(self._seed, dmi.uuid, hostname, user_data, eth0)
         self._network = ["user", "id=net", "restrict=on", "ipv6=off", f"net={NETWORK}", f"dhcpstart={ADDRESS}"]
+        self._launcher = ["setpriv", "--pdeathsig", "KILL", *([] if ssh_port else ["unshare", "--net"])]
         if ssh_port:
             self._network.append(f"hostfwd=tcp:127.0.0.1:{ssh_port}-{ADDRESS}:22")
         for remote, command in (remotes or {}).items():
             self._network.append(f"guestfwd=tcp:{remote}-cmd:{command.replace(',', ',,')}")
 
-    def __enter__(self) -> Vm:
+    def __enter__(self) -> Self:
         with ExitStack() as stack:
             fcntl.flock(stack.enter_context((CACHE / "vm.lock").open("w")), fcntl.LOCK_EX)
             ours, theirs = socket.socketpair()
@@ -62,7 +62,7 @@ class Vm:
             with theirs:
                 self._qemu = stack.enter_context(
                     subprocess.Popen(
-                        ["setpriv", "--pdeathsig", "KILL", *self._command(theirs.fileno())],
+                        [*self._launcher, *self._command(theirs.fileno())],
                         stdin=subprocess.DEVNULL,
                         pass_fds=[theirs.fileno()],
                         env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARIES), "QEMU_MODULE_DIR": f"{LIBRARIES}/qemu"},
@@ -112,9 +112,9 @@ class Vm:
         return done.stdout.strip()
 
     def wait(self, script: str, timeout: float = 300) -> None:
-        """Until `script` succeeds."""
+        """Until `script` succeeds. Each try takes emulated time from what it waits for, so they are far apart."""
         try:
-            wait_for(lambda: self.run(script).returncode == 0, f"`{script}`", timeout=timeout, interval=0.5)
+            wait_for(lambda: self.run(script).returncode == 0, f"`{script}`", timeout=timeout, interval=1)
         except TimeoutError as error:
             error.add_note(self.run("systemctl list-jobs; journalctl --boot --lines 80").stdout)
             raise
