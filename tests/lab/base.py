@@ -45,6 +45,14 @@ def run(
     return done
 
 
+def write_files(root: Path, files: Mapping[str, str]) -> None:
+    """Takes `root` for `/`."""
+    for name, text in files.items():
+        target = root / name.lstrip("/")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(text)
+
+
 def wait_for(condition: Callable[[], T | None], what: str, *, timeout: float = 120, interval: float = 0.05) -> T:
     """The first true value that `condition` returns."""
     deadline = time.monotonic() + timeout

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import json
 import math
+import shlex
 import statistics
 import sys
 import tempfile
@@ -17,7 +19,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.base import REPO
+from lab.base import REPO, run
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,14 @@ def seconds_of(action: Callable[[], object]) -> float:
 
 def median_seconds(action: Callable[[], object], runs: int) -> float:
     return statistics.median(seconds_of(action) for _ in range(runs))
+
+
+def hyperfine(*command: str | Path, runs: int = 200, prepare: str = "true", inside: Sequence[str] = ()) -> float:
+    """The median time of a command too short to time from Python. The script `prepare` runs before each, untimed."""
+    options = ["--shell=none", "--style=none", "--warmup=2", f"--runs={runs}", "--export-json=/dev/stdout"]
+    options.append(f"--prepare=sh -ec {shlex.quote(prepare)}")
+    report = run(*inside, "hyperfine", *options, shlex.join(map(str, command))).stdout
+    return float(json.loads(report)["results"][0]["median"])
 
 
 def main() -> int:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from lab.base import CACHE, REPO, binary, run
+from lab.base import CACHE, REPO, binary, run, write_files
 
 GUEST = Path(__file__).with_name("guest")
 UNITS = "usr/lib/systemd/system"
@@ -22,7 +22,7 @@ def template(path: Path, *, rke2: bool = True, rke2_init: bool = True, files: Ma
             run("/usr/bin/python3", "-m", "compileall", "--invalidation-mode=unchecked-hash", tree / "usr/local/lib")
         if rke2_init:
             _add_rke2_init(tree)
-        _add_files(tree, files or {})
+        write_files(tree, files or {})
         _copy_with(CACHE / "disk/debian.raw", path, tree)
     return path
 
@@ -30,7 +30,7 @@ def template(path: Path, *, rke2: bool = True, rke2_init: bool = True, files: Ma
 def altered(disk: Path, path: Path, *, files: Mapping[str, str] | None = None, without: Sequence[str] = ()) -> Path:
     """A changed copy of a raw disk that was powered off cleanly."""
     with tempfile.TemporaryDirectory() as folder:
-        _add_files(Path(folder), files or {})
+        write_files(Path(folder), files or {})
         _copy_with(disk, path, Path(folder))
     _edit(path, [f'rm "{name}"' for name in without])
     return path
@@ -57,13 +57,6 @@ def _add_rke2_init(tree: Path) -> None:
     _add_service(tree, REPO / "systemd/rke2-init.service")
     for role in ("server", "agent"):
         shutil.copytree(REPO / "systemd/rke2.service.d", tree / UNITS / f"rke2-{role}.service.d")
-
-
-def _add_files(tree: Path, files: Mapping[str, str]) -> None:
-    for name, text in files.items():
-        target = tree / name.lstrip("/")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(text)
 
 
 def _copy_with(disk: Path, image: Path, tree: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from lab.base import wait_for
 from lab.nodes import Network, build_image, specs
 from lab.nodes.node import CONFIG, Json
 from lab.vm.qemu import Vm
@@ -34,6 +35,12 @@ class NodeVm(Vm):
         """RKE2 is ready, and its unit is enabled."""
         unit = f"rke2-{role}.service"
         self.wait(f"test -L /etc/systemd/system/multi-user.target.wants/{unit}; systemctl is-active {unit}")
+
+    def wait_for_finding(self, check: str) -> Json:
+        return wait_for(lambda: self.findings().get(check), f"the finding {check}", timeout=300, interval=1)
+
+    def ordering_cycles(self) -> list[str]:
+        return [line for line in self.sh("journalctl --boot _PID=1; dmesg").splitlines() if "ordering cycle" in line]
 
     def stamp(self, unit: str, event: str) -> float:
         """Seconds from the kernel's start to an event of a unit, such as ActiveEnter. Zero until it happens."""

@@ -129,3 +129,4 @@ class Vm:
     def power_off(self) -> None:
         self._send("systemctl poweroff")
         self._qemu.wait(DEADLINE)
+        self._running.close()
