@@ -97,11 +97,13 @@ class Cluster:
     def start_scheduler(self) -> None:
         self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
 
-    def write_kubeconfig(self, path: Path, user: str = "admin") -> Path:
+    def write_kubeconfig(self, path: Path, user: str = "admin", port: int | None = None) -> Path:
+        """`port` is that of a relay to the API server."""
+        server = f"https://127.0.0.1:{port}" if port else self.url
         config = {
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [{"name": "lab", "cluster": {"server": self.url, "certificate-authority": str(self.ca)}}],
+            "clusters": [{"name": "lab", "cluster": {"server": server, "certificate-authority": str(self.ca)}}],
             "users": [{"name": user, "user": {"token": self._tokens[user]}}],
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}],
             "current-context": "lab",

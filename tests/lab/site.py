@@ -93,8 +93,8 @@ class Site:
         name, wanted = workload["metadata"]["name"], workload["spec"].get("replicas", 1)
         wait_for(lambda: len(self.homes(name)) >= wanted, f"the pods of {name}")
 
-    def command(self, *arguments: str) -> list[str]:
-        kubeconfig = self.cluster.write_kubeconfig(self.cluster.folder / "operator.kubeconfig", USER)
+    def command(self, *arguments: str, port: int | None = None) -> list[str]:
+        kubeconfig = self.cluster.write_kubeconfig(self.cluster.folder / "operator.kubeconfig", USER, port)
         return [str(binary()), "retire", "--kubeconfig", str(kubeconfig), *arguments]
 
     def retire(self, *arguments: str, stdin: str = "", path: Path = BIN) -> subprocess.CompletedProcess[str]:
