@@ -8,6 +8,7 @@ from lab.base import binary, run, wait_for
 from lab.kube import collection
 from lab.objects import budget, pod, workload
 from lab.site import Change, open_site
+from lab.tripwire import run_until
 from standins.cluster.kubelet import conditions
 
 BLUE = ["--selector", "generation=blue", "--yes"]
@@ -222,6 +223,12 @@ def test_a_pod_that_tolerates_the_cordon_and_comes_back_does_not_hold_the_drain(
     succeed(site, WORKER, "--yes")
     assert [change.action for change in site.changes()] == ["cordon", "evict", "delete nodes", "evict"]
     assert len(site.homes("csi")) == 1 and site.homes("csi") != [WORKER]
+
+
+def test_it_rides_out_a_lost_connection_as_when_the_vip_moves(site):
+    code, output = run_until(site, BLUE, "Delete the Node blue-cp1".__eq__, None)
+    assert code == 0, output
+    assert all(name.startswith("green") for name in site.node_names())
 
 
 def start_and_hold(site, *arguments):

@@ -63,7 +63,7 @@ class Ceph:
     def __init__(self, folder: Path) -> None:
         self.folder = folder / "ceph"
         self.config = self.folder / "ceph.conf"
-        self._fsid = str(uuid.uuid4())
+        self.fsid = str(uuid.uuid4())
         self._monitors: dict[str, str] = {}
         self._daemons: dict[str, subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
@@ -107,7 +107,7 @@ class Ceph:
             self.ask("mon", "getmap", "--out-file", str(monmap))
         else:
             members = [word for member in self._monitors.items() for word in ("--addv", *member)]
-            run("monmaptool", "--create", "--fsid", self._fsid, "--enable-all-features", *members, monmap)
+            run("monmaptool", "--create", "--fsid", self.fsid, "--enable-all-features", *members, monmap)
         for identity in identities:
             run("ceph-mon", "--conf", self.config, "--id", identity, "--mkfs", "--monmap", monmap)
 
@@ -137,7 +137,7 @@ class Ceph:
         wait_for(is_healthy, "a healthy Ceph", timeout=300, interval=0.3)
 
     def _write_config(self) -> None:
-        text = CONFIG.format(fsid=self._fsid, folder=self.folder, monitors=",".join(self._monitors.values()))
+        text = CONFIG.format(fsid=self.fsid, folder=self.folder, monitors=",".join(self._monitors.values()))
         text += "".join(
             f"[mon.{identity}]\npublic addr = {address[1:-1]}\n" for identity, address in self._monitors.items()
         )

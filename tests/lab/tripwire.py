@@ -1,4 +1,4 @@
-"""Signals `retire` exactly between two steps.
+"""Signals `retire`, or cuts it off, exactly between two steps.
 
 A step is announced before its first request. So a relay to the API server that reads the command's output before it
 passes anything on can stop the command before the step has had any effect, however slow the machine is.
@@ -19,9 +19,12 @@ from lab.site import Site
 
 
 def run_until(
-    site: Site, arguments: Sequence[str], is_due: Callable[[str], bool], how: signal.Signals
+    site: Site, arguments: Sequence[str], is_due: Callable[[str], bool], how: signal.Signals | None
 ) -> tuple[int, str]:
-    """Sends the signal as the first step that `is_due` begins. Returns the exit code and the output."""
+    """Sends the signal as the first step that `is_due` begins, or with `None` cuts its connections.
+
+    Returns the exit code and the output.
+    """
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         command = site.command(*arguments, port=listener.getsockname()[1])
@@ -30,7 +33,7 @@ def run_until(
         assert process.stdout
         pipe = process.stdout.fileno()
         peers: dict[socket.socket, socket.socket] = {}
-        output, is_signalled = b"", False
+        output, has_tripped = b"", False
         while True:
             ready = select.select([pipe, listener, *peers], [], [])[0]
             received = {source: receive(source) for source in peers if source in ready}
@@ -38,9 +41,12 @@ def run_until(
                 if not (chunk := os.read(pipe, 1 << 16)):
                     return process.wait(), output.decode()
                 output += chunk
-            if not is_signalled and any(map(is_due, steps_begun(output.decode()))):
-                process.send_signal(how)
-                is_signalled = True
+            if not has_tripped and any(map(is_due, steps_begun(output.decode()))):
+                has_tripped = True
+                if how is None:
+                    received = dict.fromkeys(peers, b"")
+                else:
+                    process.send_signal(how)
                 if how == signal.SIGKILL:
                     return process.wait(), output.decode()
             for source, data in received.items():

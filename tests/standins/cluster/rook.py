@@ -30,8 +30,8 @@ class Rook:
     def install(self) -> None:
         create = self.cluster.create
         create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
-        create(CRD)
-        self.cluster.kubectl("wait", "--for=condition=Established", "crd/cephclusters.ceph.rook.io")
+        anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        self.cluster.define("ceph.rook.io", "CephCluster", {"spec": anything, "status": anything})
         metadata = {"name": "rook-ceph", "namespace": NAMESPACE}
         create(
             {
@@ -39,6 +39,7 @@ class Rook:
                 "kind": "CephCluster",
                 "metadata": metadata,
                 "spec": {"mon": {"count": MONITORS}},
+                "status": {"ceph": {"fsid": self.ceph.fsid}},
             }
         )
         scratch = [{"name": "config", "emptyDir": {}}]

@@ -72,7 +72,23 @@ impl CephCommand {
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, arguments: &[&str]) -> anyhow::Result<T> {
-        serde_json::from_slice(&self.run(arguments).await?)
+        decode(&self.run(arguments).await?)
             .with_context(|| format!("cannot read the output of `ceph {}`", arguments.join(" ")))
+    }
+}
+
+/// Ceph 18 before 18.2.5 can print a pool's read balance as a bare `inf`, which is not JSON.
+fn decode<T: DeserializeOwned>(output: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_str(&String::from_utf8_lossy(output).replace("\":inf", "\":null"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    #[test]
+    fn an_infinite_score_does_not_spoil_the_rest() {
+        let pool: Value = super::decode(br#"{"pool_name":"inf","score_acting":inf,"size":3}"#).unwrap();
+        assert_eq!(pool, json!({"pool_name": "inf", "score_acting": null, "size": 3}));
     }
 }

@@ -19,6 +19,14 @@ pub const REPLICAS_BEFORE: &str = "rke2-init.io/replicas-before-retire";
 pub struct CephCluster {
     pub metadata: Meta,
     pub spec: ClusterSpec,
+    status: Value,
+}
+
+impl CephCluster {
+    /// The ID of the Ceph cluster, once Rook has reached it.
+    pub fn fsid(&self) -> Option<&str> {
+        self.status["ceph"]["fsid"].as_str()
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

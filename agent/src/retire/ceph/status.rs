@@ -9,6 +9,7 @@ const HARMLESS_STATES: [&str; 6] = ["active", "clean", "scrubbing", "deep", "sna
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Status {
+    pub fsid: String,
     health: Health,
     quorum_names: Vec<String>,
     monmap: MonMap,
@@ -86,6 +87,7 @@ mod tests {
 
     fn status(state: &str, muted: bool) -> Status {
         serde_json::from_value(json!({
+            "fsid": "ours",
             "health": {"checks": {"RECENT_CRASH": {"summary": {"message": "1 crash"}, "muted": muted}}},
             "quorum_names": ["a", "b", "c"],
             "monmap": {"num_mons": 3},

@@ -9,6 +9,10 @@ use crate::retire::survey::{CephSurvey, Survey};
 
 pub fn extend(plan: &mut Plan, index: usize, ceph: &CephSurvey, survey: &Survey, args: &Args) {
     let name = &ceph.cluster.metadata;
+    if let Some(fsid) = ceph.cluster.fsid().filter(|fsid| *fsid != ceph.status.fsid) {
+        let problem = format!("`ceph` reaches the cluster {}, but {name} is {fsid}", ceph.status.fsid);
+        return plan.refusals.push(Concern::new(problem, "Correct --ceph-command, or leave it out."));
+    }
     // Moving data and monitors raises warnings of its own. A resumed run waits them out before it takes anything away.
     let is_resumed = survey.fleet.leaving.values().all(|node| is_under_way(node, &survey.record));
     if let Some(trouble) = ceph.status.trouble(ceph.cluster.spec.mon.count).filter(|_| !is_resumed) {

@@ -15,6 +15,7 @@ fn daemon(labels: Value, node: &str) -> Deployment {
 
 fn status(state: &str) -> Status {
     decode(json!({
+        "fsid": "ours",
         "health": {"checks": {}},
         "quorum_names": ["a", "b", "c"],
         "monmap": {"num_mons": 3},
@@ -119,4 +120,10 @@ fn a_monitor_that_rook_could_not_replace_is_refused() {
         let spec = decode(json!({"healthCheck": {"daemonHealth": {"mon": check}}}));
         assert_refused(|survey| survey.cephs[0].cluster.spec = spec, "failover is turned off");
     }
+}
+
+#[test]
+fn a_command_that_reaches_another_ceph_is_refused() {
+    let cluster = decode(json!({"status": {"ceph": {"fsid": "theirs"}}}));
+    assert_refused(|survey| survey.cephs[0].cluster = cluster, "reaches the cluster ours");
 }
