@@ -2,6 +2,8 @@
 
 pub mod catalog;
 mod finding;
+pub mod host;
+pub mod neighbours;
 pub mod spec;
 
 pub use finding::{Check, Finding, Severity};

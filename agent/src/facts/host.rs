@@ -66,6 +66,8 @@ pub struct Host {
     pub has_etcd_account: bool,
     /// The required sysctls whose live value is another.
     pub wrong_sysctls: Vec<(&'static str, &'static str)>,
+    /// Those that a file later than ours sets to something else at boot, with that file.
+    pub sysctl_overrides: Vec<(&'static str, PathBuf)>,
     pub machine_id: Option<String>,
 }
 
@@ -103,6 +105,11 @@ impl Host {
             has_rke2_policy: selinux.is_some() && has_rke2_policy(root),
             has_etcd_account: lists_etcd("/etc/passwd") && lists_etcd("/etc/group"),
             wrong_sysctls: REQUIRED_SYSCTLS.into_iter().filter(is_wrong).collect(),
+            sysctl_overrides: if root.exists(SYSCTL_FILE) {
+                Self::sysctl_overrides(root)
+            } else {
+                Vec::new()
+            },
             machine_id: root.text("/etc/machine-id"),
         }
     }
@@ -111,8 +118,7 @@ impl Host {
         Path::new("/proc/sys").join(name.replace('.', "/"))
     }
 
-    /// Each required sysctl that a file later than ours sets to something else at boot, with that file.
-    pub fn sysctl_overrides(root: &Root) -> Vec<(&'static str, PathBuf)> {
+    fn sysctl_overrides(root: &Root) -> Vec<(&'static str, PathBuf)> {
         // Files apply in the order of their names, and of two with one name, the one in the later folder.
         let folders = ["/usr/lib/sysctl.d", "/usr/local/lib/sysctl.d", "/run/sysctl.d", "/etc/sysctl.d"];
         let files = folders

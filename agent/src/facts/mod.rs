@@ -6,6 +6,7 @@ mod mounts;
 mod neighbours;
 pub mod network;
 mod rke2;
+mod survey;
 mod version;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ pub use host::{Host, REQUIRED_SYSCTLS, SYSCTL_FILE, Service, TOOLS_CONFIG};
 pub use neighbours::{DROP_IN_FOLDER, ForeignChart, Neighbours, RANCHER_FILES, Rke2Config};
 pub use network::Network;
 pub use rke2::{Installed, Traces};
+pub use survey::Survey;
 pub use version::Version;
 
 use crate::support::root::Root;

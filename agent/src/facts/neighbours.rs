@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::render::{CONFIG_FILE, MANIFEST_PREFIX, manifest_folder};
+use crate::render::{CONFIG_FILE, HEADER, MANIFEST_PREFIX, manifest_folder};
 use crate::spec::Object;
 use crate::support::root::{Root, read_file_limited};
 use crate::yaml::{self, Map};
 
 pub const DROP_IN_FOLDER: &str = "/etc/rancher/rke2/config.yaml.d";
-/// Either shows that Rancher provisions this node.
+/// The config that Rancher gives RKE2, and that of its agent, which comes first.
 pub const RANCHER_FILES: [&str; 2] =
     ["/etc/rancher/rke2/config.yaml.d/50-rancher.yaml", "/etc/rancher/agent/config.yaml"];
 const MAX_FILE: usize = 16 << 20;
@@ -31,6 +31,7 @@ pub struct Rke2Config {
     pub path: PathBuf,
     /// `None` if RKE2 could not read it either.
     pub keys: Option<Map>,
+    pub has_our_header: bool,
 }
 
 /// A HelmChartConfig in a file that is not ours.
@@ -46,10 +47,16 @@ impl Rke2Config {
         if !root.exists(&path) || text.as_ref().is_ok_and(|text| text.trim().is_empty()) {
             return None;
         }
+        let has_our_header = text.as_ref().is_ok_and(|text| text.starts_with(HEADER));
         let documents = text.ok().and_then(|text| yaml::parse(&text).ok()).map(|parsed| parsed.documents);
         let keys = documents
             .and_then(|documents| documents.first().map_or(Some(Map::new()), |first| first.map().cloned()));
-        Some(Self { path, keys })
+        Some(Self { path, keys, has_our_header })
+    }
+
+    /// Without the `+` that appends.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().flat_map(Map::keys).map(|key| key.trim_end_matches('+'))
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {

@@ -26,11 +26,12 @@ pub use host::{SYSUSERS_FILE, needs_etcd_account, needs_sysctls, wants_vxlan_fix
 use crate::decide::Decision;
 use crate::facts::Facts;
 use crate::spec::Spec;
+use crate::support::joined;
 use crate::yaml;
 
 pub const MANIFEST_PREFIX: &str = "rke2-init-";
 pub const NAMESPACE: &str = "kube-system";
-const HEADER: &str =
+pub const HEADER: &str =
     "# Written by rke2-init, which undoes edits. Change the spec in /etc/rke2-init instead.\n";
 
 pub fn render(spec: &Spec, facts: &Facts, decision: &Decision) -> anyhow::Result<Files> {
@@ -93,8 +94,4 @@ fn without_blanks(mut value: Value) -> Value {
         });
     }
     value
-}
-
-fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }

@@ -18,13 +18,15 @@ pub struct Draft {
     pub arriving: bool,
     /// Every secret that was read, by key, even if the spec is invalid.
     pub secrets: Vec<(String, Secret)>,
-    /// The files that the spec names with `{file: PATH}`.
-    pub attachments: Vec<PathBuf>,
+    /// The spec's files, and those that it names with `{file: PATH}`.
+    pub files: Vec<PathBuf>,
 }
 
 impl Draft {
     pub fn new(inputs: &Inputs) -> Self {
         let mut findings = inputs.findings.clone();
+        let files: Vec<PathBuf> =
+            inputs.sources.iter().map(|source| PathBuf::from(&*source.start.file)).collect();
         let (mut merged, mut start) = (Map::new(), None);
         for source in &inputs.sources {
             if let Some(Node { at, value: Value::Map(map) }) = parse_one(source, &mut findings) {
@@ -34,11 +36,11 @@ impl Draft {
         }
         // With a file unread, every key in it would be reported as missing.
         if findings.iter().any(|finding| finding.is_failure() && !finding.is(&KEY)) {
-            return Self { findings, ..Self::default() };
+            return Self { findings, files, ..Self::default() };
         }
         let Some(at) = start else {
             findings.push(MISSING.found("there is no spec", format!("write one to {CONFIG_FILE}")));
-            return Self { findings, arriving: true, ..Self::default() };
+            return Self { findings, files, arriving: true, ..Self::default() };
         };
         merged.retain(|key, _| !key.starts_with("x-"));
         let tree = Node { at, value: Value::Map(merged) };
@@ -57,7 +59,7 @@ impl Draft {
             findings,
             arriving: tree.get("role").is_none(),
             secrets: decoder.secrets,
-            attachments: decoder.attachments,
+            files: [files, decoder.attachments].concat(),
         }
     }
 

@@ -1,1 +1,107 @@
+//! What rke2-init remembers: across boots in `State`, and for one boot in `Boot`.
+
+mod boot;
+mod ledger;
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+pub use boot::{Boot, Note, RUN_FOLDER, Revision, Route, notes};
+pub use ledger::{Generation, Ledger};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::decide::Cloud;
+use crate::facts::Installed;
+use crate::facts::dmi::same_machine;
+use crate::spec::{NodeName, Provider, Ranges, Role};
+use crate::support::root::Root;
+
 pub const STATE_FOLDER: &str = "/var/lib/rke2-init";
+pub const STATE_FILE: &str = "/var/lib/rke2-init/state.json";
+pub const PAUSE_FILE: &str = "/var/lib/rke2-init/paused";
+/// Covers the generations too. A new number needs a migration, and a sample in `tests/state`.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct State {
+    pub format: u32,
+    pub machine: Machine,
+    pub pins: Pins,
+    pub progress: Progress,
+    pub files: Ledger,
+    /// Saves running RKE2 to learn its version.
+    pub rke2: Option<Installed>,
+}
+
+/// Whose node this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Machine {
+    pub dmi: Option<Uuid>,
+    pub vm_uuid: Option<Uuid>,
+}
+
+/// They bind from RKE2's first start.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Pins {
+    pub name: NodeName,
+    pub role: Role,
+    pub provider: Provider,
+    pub cloud: Cloud,
+    pub data_dir: PathBuf,
+    /// Binding on a server, where etcd is tied to the first. An agent only prefers them.
+    pub addresses: Vec<IpAddr>,
+    /// Stays when the CSI is removed, because its volumes do.
+    pub cluster_id: Option<String>,
+    pub csi: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Progress {
+    /// It has been part of a cluster, and so never founds one, whatever becomes of its data.
+    pub member: bool,
+    /// RKE2 has been ready once and its unit was enabled. From then on, starting it is systemd's job.
+    pub enabled: bool,
+    /// `apply` has lifted `start: manual`.
+    pub start_requested: bool,
+    /// A supervisor has answered here, which forbids founding for as long as the spec names this address.
+    pub cluster_seen_at: Option<String>,
+    /// As the cluster told them to an agent.
+    pub ranges: Option<Ranges>,
+    /// Digests of the passwords that have been the cluster's token, by which a stale one is known.
+    pub tokens: BTreeSet<String>,
+}
+
+impl State {
+    pub fn load(root: &Root) -> anyhow::Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let Some(bytes) = root.read(STATE_FILE).context("it cannot be read")? else { return Ok(None) };
+        let Versioned { format } = serde_json::from_slice(&bytes).context("it is damaged")?;
+        ensure!(format == FORMAT, "it has format {format}, and this release of rke2-init reads {FORMAT}");
+        serde_json::from_slice(&bytes).context("it is damaged")
+    }
+}
+
+impl Machine {
+    pub fn uuid(&self) -> Option<Uuid> {
+        self.vm_uuid.or(self.dmi)
+    }
+
+    /// Both UUIDs, if they prove that `other` is another machine. An unknown identity proves nothing.
+    pub fn differs_from(&self, other: &Self) -> Option<(Uuid, Uuid)> {
+        let pair = match (self.vm_uuid, other.vm_uuid) {
+            (Some(ours), Some(theirs)) => Some((ours, theirs)),
+            _ => self.dmi.zip(other.dmi),
+        };
+        pair.filter(|(ours, theirs)| !same_machine(*ours, *theirs))
+    }
+}

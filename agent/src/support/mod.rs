@@ -5,6 +5,7 @@ pub mod command;
 pub mod exit;
 pub mod kube;
 pub mod log;
+pub mod print;
 pub mod root;
 pub mod tls;
 
@@ -20,4 +21,8 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}
+
+pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }

@@ -18,11 +18,15 @@ macro_rules! checks {
 }
 
 pub mod cluster;
+pub mod host;
+pub mod join;
 pub mod machine;
+pub mod node;
 pub mod spec;
 pub mod vcenter;
 
-const AREAS: &[&[Check]] = &[spec::ALL, machine::ALL, vcenter::ALL, cluster::ALL];
+const AREAS: &[&[Check]] =
+    &[spec::ALL, host::ALL, machine::ALL, node::ALL, join::ALL, vcenter::ALL, cluster::ALL];
 
 pub fn all() -> impl Iterator<Item = &'static Check> {
     AREAS.iter().copied().flatten()

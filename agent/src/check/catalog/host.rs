@@ -1,0 +1,24 @@
+//! Checks on the machine.
+
+checks! {
+    IDENTITY = "host.identity", Warn, "The machine has an identity that tells it from its clones";
+    VMWARE = "host.vmware", Fatal, "The CPI can find this host, or is told to leave it alone";
+    MIXED = "host.mixed", Fail, "The CSI's node plugin stays off a host that is no VMware VM";
+    MIXED_UNKNOWN = "host.mixed-unknown", Warn, "The servers are known to expect hosts that are no VMware VMs";
+    NAME = "host.name", Fatal, "The host has a name of its own";
+    MOUNT = "host.mount", Fail, "The data directory is mounted";
+    ADDRESS = "host.address", Fatal, "The host has the chosen address";
+    ROUTE = "host.route", Fail, "The host has a default route";
+    INTERFACE = "host.interface", Warn, "The CNI's default interface has the node's address";
+    OVERLAP = "host.overlap", Fail, "The pod and service ranges are clear of the host's networks";
+    RKE2 = "host.rke2", Fatal, "RKE2 is installed";
+    RKE2_VERSION = "host.rke2-version", Fail, "The installed RKE2 understands the spec";
+    CLOCK = "host.clock", Warn, "The clock is set";
+    TOOLS = "host.tools", Warn, "VMware Tools can report this VM to the CPI";
+    FIREWALLD = "host.firewalld", Warn, "No firewalld reload can flush the CNI's rules";
+    SELINUX = "host.selinux", Warn, "SELinux has RKE2's policy";
+    MACHINE_ID = "host.machine-id", Warn, "The machine ID suits the platform";
+    SYSCTL = "host.sysctl", Warn, "No other file overrides the kernel parameters that RKE2 needs";
+    ETHTOOL = "host.ethtool", Warn, "VXLAN checksum offload can be switched off";
+    FIX = "host.fix", Fail, "Every host fix took effect";
+}

@@ -1,0 +1,15 @@
+//! What the join gate tells apart.
+
+checks! {
+    DNS = "join.dns", Fatal, "The join address resolves";
+    UNREACHABLE = "join.unreachable", Fatal, "A supervisor answers at the join address";
+    NOT_READY = "join.not-ready", Fatal, "The supervisor is ready";
+    NAME = "join.certificate-name", Fatal, "The supervisor's certificate has the join address";
+    CA = "join.ca", Fatal, "The supervisor has the CA that the token names";
+    TOKEN = "join.token", Fatal, "The supervisor accepts the token";
+    AGENT_TOKEN = "join.agent-token", Fatal, "The servers share one agent token";
+    CLOCK = "join.clock", Fail, "The clock agrees with the supervisor's";
+    SETTINGS = "join.settings", Fail, "The cluster-wide settings are the cluster's";
+    MEMBER = "join.member", Fail, "No other machine's etcd member has this node's name";
+    FOUNDING = "join.founding", Warn, "Nothing keeps the first server from founding";
+}

@@ -1,0 +1,136 @@
+//! Whether the node founds or joins, through whom, and with which token.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use super::standing::Standing;
+use super::{Admission, Cloud, Decision};
+use crate::check::Finding;
+use crate::check::catalog::node::{REFOUNDING, TOKEN};
+use crate::facts::Survey;
+use crate::gate::Errand;
+use crate::spec::{Endpoint, Host, NodeName, Spec, Token};
+use crate::state::{Progress, Route};
+use crate::support::sha256_hex;
+
+pub fn decide(
+    spec: &Spec,
+    survey: &Survey,
+    standing: &Standing,
+    (name, cloud, addresses): (NodeName, Cloud, Vec<IpAddr>),
+    progress: &mut Progress,
+) -> (Decision, Vec<Finding>) {
+    let facts = &survey.facts;
+    let mut found = Vec::new();
+    let token = token(spec, survey, standing, progress, &mut found);
+    let own_ranges = spec.rke2.ranges(addresses.first().is_some_and(IpAddr::is_ipv6));
+
+    let is_first = spec.is_server() && spec.cluster.first_server.as_ref() == Some(&name);
+    let targets = if is_first {
+        spec.cluster.supervisors()
+    } else {
+        join_address(spec, &addresses).into_iter().collect()
+    };
+    let has_seen_cluster = targets.iter().any(|target| Some(target.to_string()) == progress.cluster_seen_at);
+    let may_found = is_first && !token.is_secure() && !progress.member && !has_seen_cluster;
+    let errand = Errand::new(spec, facts, &name, &token, &own_ranges, targets, may_found);
+    let route = survey.boot.route.as_ref().filter(|(id, _)| *id == errand.id).map(|(_, route)| route);
+
+    let alone = errand.targets.is_empty();
+    let (founds, via, admission) = match route {
+        _ if standing.joined => (false, None, Admission::Open),
+        _ if may_found && (alone || facts.network.is_none()) => (true, None, Admission::Open),
+        Some(Route::Found) if may_found => (true, None, Admission::Passed),
+        Some(Route::Join { via, ranges }) => {
+            progress.ranges = ranges.clone().filter(|_| !spec.is_server());
+            (
+                false,
+                errand.targets.iter().find(|target| target.to_string() == *via).cloned(),
+                Admission::Passed,
+            )
+        }
+        _ => {
+            progress.ranges.take_if(|_| standing.pins.is_none());
+            (false, None, Admission::Gate)
+        }
+    };
+    if alone && admission == Admission::Gate {
+        found.push(nobody_to_join(spec, &name, progress));
+    }
+    // With a `server`, RKE2 can never found, so even a lone member is given one: itself.
+    let itself = || Host::Address(addresses.first().copied().unwrap_or(Ipv4Addr::LOCALHOST.into())).into();
+    let server = (!founds).then(|| via.or_else(|| join_address(spec, &addresses)).unwrap_or_else(itself));
+    let networks =
+        addresses.iter().filter_map(|address| Some(facts.network.as_ref()?.find(*address)?.net.trunc()));
+    let decision = Decision {
+        networks: networks.collect(),
+        ranges: progress.ranges.clone().unwrap_or(own_ranges),
+        name,
+        addresses,
+        server,
+        token,
+        cloud,
+        admission,
+        errand,
+    };
+    (decision, found)
+}
+
+fn join_address(spec: &Spec, own: &[IpAddr]) -> Option<Endpoint> {
+    let is_other = |peer: &&Endpoint| peer.host.address().is_none_or(|address| !own.contains(&address));
+    spec.cluster.join_address().or_else(|| spec.cluster.peers.iter().find(is_other).cloned())
+}
+
+fn nobody_to_join(spec: &Spec, name: &NodeName, progress: &Progress) -> Finding {
+    let (message, fix) = match &spec.cluster.first_server {
+        Some(first) if !progress.member => (
+            format!(
+                "this node is {name}, only {first} may found the cluster, and there is no endpoint to join"
+            ),
+            "correct `cluster.first-server` or the host name, or set `cluster.endpoint`",
+        ),
+        _ => (
+            "this node has been a member, its data is gone, and there is no endpoint to join".into(),
+            "restore the data or set `cluster.endpoint`; `rke2-init apply --adopt` lets it found a new cluster",
+        ),
+    };
+    REFOUNDING.found(message, fix)
+}
+
+/// The spec's token, unless RKE2 has been rotated away from it: a server could then not decrypt its own data.
+fn token(
+    spec: &Spec,
+    survey: &Survey,
+    standing: &Standing,
+    progress: &mut Progress,
+    found: &mut Vec<Finding>,
+) -> Token {
+    let given = spec.token().cloned().unwrap_or_else(<Token as crate::spec::Decode>::blank);
+    let digest = |token: &Token| sha256_hex(token.credential.secret().as_bytes());
+    let Some(used) = survey.facts.traces.token.as_ref().filter(|_| standing.joined && spec.is_server())
+    else {
+        if !progress.member {
+            progress.tokens = [digest(&given)].into();
+        }
+        return given;
+    };
+    if progress.tokens.is_empty() {
+        progress.tokens.insert(digest(&given));
+    }
+    progress.tokens.insert(digest(used));
+    if digest(&given) == digest(used) {
+        given
+    } else if progress.tokens.contains(&digest(&given)) {
+        let message = "is not the cluster's token any more, so the one in RKE2's data directory is used";
+        found.push(TOKEN.found(message, "put the rotated token in every server's spec").at("cluster.token"));
+        used.clone()
+    } else {
+        let message =
+            "is new to this server, which cannot start with it unless the cluster was rotated to it";
+        found.push(
+            TOKEN
+                .found(message, "run `rke2 token rotate` before RKE2 restarts, or put it back")
+                .at("cluster.token"),
+        );
+        given
+    }
+}

@@ -1,0 +1,81 @@
+//! A change as a person reads it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+use similar::TextDiff;
+
+use super::mask::masked;
+use super::{Change, Edit, Plan};
+use crate::spec::{Draft, Object};
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Description {
+    pub path: PathBuf,
+    pub edit: Edit,
+    pub mode: String,
+    /// Empty where only secrets, comments or the mode change.
+    pub diff: String,
+    /// Deleting a manifest deletes none of its objects.
+    pub stays_in_cluster: Vec<String>,
+    /// RKE2 deletes the objects that leave a manifest which is still there.
+    pub leaves_cluster: Vec<String>,
+}
+
+pub fn describe(plan: &Plan, change: &Change, draft: &Draft) -> Description {
+    let after =
+        plan.files.get(&change.path).filter(|_| change.edit != Edit::Protect).map(|file| file.text.as_str());
+    let shown =
+        |bytes: Option<&[u8]>| bytes.map(|bytes| masked(bytes, change.kind, draft)).unwrap_or_default();
+    let (old, new) = (shown(change.before.as_deref()), shown(after.map(str::as_bytes)));
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(&old, &new)
+        .unified_diff()
+        .to_string();
+
+    let before = change.before.as_deref().filter(|_| change.kind.is_manifest()).map(String::from_utf8_lossy);
+    let dropped: Vec<_> = before.map_or_else(Vec::new, |before| {
+        let staying = Object::all_in(after.unwrap_or_default());
+        Object::all_in(&before)
+            .iter()
+            .filter(|object| !staying.contains(object))
+            .map(Object::to_string)
+            .collect()
+    });
+    let (stays_in_cluster, leaves_cluster) =
+        if change.edit == Edit::Remove { (dropped, Vec::new()) } else { (Vec::new(), dropped) };
+    Description {
+        path: change.path.clone(),
+        edit: change.edit,
+        mode: format!("{:04o}", change.mode),
+        diff,
+        stays_in_cluster,
+        leaves_cluster,
+    }
+}
+
+impl std::fmt::Display for Description {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (path, mode) = (self.path.display(), &self.mode);
+        match self.edit {
+            Edit::Create => writeln!(out, "create {path} ({mode})")?,
+            Edit::Replace if self.diff.is_empty() => {
+                writeln!(out, "replace {path}: only what is not shown differs, such as a secret")?
+            }
+            Edit::Replace => writeln!(out, "replace {path}")?,
+            Edit::Protect => writeln!(out, "reset {path} to root and {mode}")?,
+            Edit::Remove => writeln!(out, "remove {path}")?,
+        }
+        out.write_str(&self.diff)?;
+        for object in &self.stays_in_cluster {
+            writeln!(out, "note: {object} stays in the cluster until you delete it with kubectl")?;
+        }
+        for object in &self.leaves_cluster {
+            writeln!(out, "note: RKE2 will delete {object} from the cluster")?;
+        }
+        Ok(())
+    }
+}
