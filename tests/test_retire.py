@@ -43,7 +43,6 @@ def shared_site(tmp_path_factory):
 def site(shared_site):
     site = shared_site
     site.kubelets.dead.clear()
-    site.members.removed.clear()
     site.members.answers_requests = True
 
     def is_emptied():
@@ -54,6 +53,7 @@ def site(shared_site):
         return not [site.cluster.delete(path) for path in LEFTOVERS if site.cluster.items(path)]
 
     wait_for(is_emptied, "an empty cluster")
+    site.members.removed.clear()
     site.join("blue", servers=3, workers=1)
     site.join("green", servers=3, workers=1)
     site.changes()
