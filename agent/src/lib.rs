@@ -14,6 +14,7 @@ pub mod pipeline;
 pub mod plan;
 pub mod render;
 pub mod retire;
+pub mod seal;
 pub mod spec;
 pub mod start;
 pub mod state;

@@ -17,7 +17,7 @@ use crate::support::exit::Exit;
 use crate::support::root::Root;
 use crate::support::{log, print};
 use crate::watch::Daemon;
-use crate::{retire, spec};
+use crate::{retire, seal, spec};
 
 /// Configures RKE2 from one spec, starts it as early as is safe, and keeps its files right
 #[derive(Parser)]
@@ -52,12 +52,20 @@ enum Command {
     Resume,
     /// Show the node's phase and identity, and what it waits for
     Status(status::Args),
+    /// Make this machine ready to become a template
+    Seal(seal::Args),
     /// Take nodes out of a cluster safely
     Retire(retire::Args),
     /// Print the spec's JSON Schema
     Schema,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Man {
+        #[arg(value_parser = existing_folder)]
+        folder: PathBuf,
+    },
 }
 
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -92,6 +100,11 @@ async fn dispatch(Cli { configs, root, command }: Cli) -> anyhow::Result<Exit> {
         Command::Pause => pause::set(&root, true).await,
         Command::Resume => pause::set(&root, false).await,
         Command::Status(args) => status::run(args, &root, &configs).await,
+        Command::Seal(_) if !configs.is_empty() => {
+            Ok(usage("`seal` reads the spec that is baked in /etc/rke2-init, and takes no --config"))
+        }
+        Command::Seal(args) => seal::run(args, &root).await,
+        Command::Man { folder } => Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| Exit::Done)?),
         Command::Retire(args) => retire::run(args, &root).await,
         Command::Schema => print::json(&spec::schema()).map(|()| Exit::Done),
         Command::Completions { shell } => {

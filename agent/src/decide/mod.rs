@@ -124,10 +124,14 @@ fn settle(
         standing.pins.map(|pins| pins::check(spec, pins, facts)).unwrap_or_default(),
         identity::check(spec, facts, standing.pins),
         check::host::check(spec, facts),
+        survey.origin.inherited_machine_id(facts).into_iter().collect(),
         check::neighbours::check(spec, &facts.neighbours),
     ];
     require(Phase::Refused, fitness.concat())?;
 
+    if standing.pins.is_none() && spec.node.name.is_none() {
+        require(Phase::WaitingForHost, survey.origin.inherited_host_name(facts).into_iter().collect())?;
+    }
     let name = identity::name(spec, facts, standing.pins).map_err(wait)?;
     let cloud = identity::cloud(spec, facts, standing.pins, &name).map_err(refuse)?;
     let addresses = address::choose(spec, facts.network.as_ref(), standing.pins).map_err(wait)?;

@@ -7,6 +7,7 @@ use crate::spec::Role;
 use crate::support::root::Root;
 
 pub const TOOLS_CONFIG: &str = "/etc/vmware-tools/tools.conf";
+pub const MACHINE_ID_FILE: &str = "/etc/machine-id";
 pub const SYSCTL_FILE: &str = "/etc/sysctl.d/90-rke2-init.conf";
 /// The kubelet exits on other values once it may not set them itself.
 pub const REQUIRED_SYSCTLS: [(&str, &str); 4] = [
@@ -42,6 +43,10 @@ impl Service {
         }
     }
 
+    pub fn is_installed(root: &Root, unit: &str) -> bool {
+        UNIT_FOLDERS.iter().any(|folder| root.exists(Path::new(folder).join(unit)))
+    }
+
     /// At boot, an enabled unit may not have started yet.
     pub fn is_on(&self) -> bool {
         self.enabled || self.running
@@ -74,8 +79,7 @@ pub struct Host {
 impl Host {
     pub fn read(root: &Root) -> Self {
         let service = |unit| Service::read(root, unit);
-        let is_installed =
-            |unit: &&str| UNIT_FOLDERS.iter().any(|folder| root.exists(Path::new(folder).join(unit)));
+        let is_installed = |unit: &&str| Service::is_installed(root, unit);
         let lists_etcd =
             |file| root.text(file).is_some_and(|text| text.lines().any(|line| line.starts_with("etcd:")));
         let selinux = root.text("/sys/fs/selinux/enforce").map(|mode| mode == "1");
@@ -110,7 +114,7 @@ impl Host {
             } else {
                 Vec::new()
             },
-            machine_id: root.text("/etc/machine-id"),
+            machine_id: machine_id(root),
         }
     }
 
@@ -145,6 +149,10 @@ impl Host {
         };
         REQUIRED_SYSCTLS.into_iter().filter_map(overridden).collect()
     }
+}
+
+pub fn machine_id(root: &Root) -> Option<String> {
+    root.text(MACHINE_ID_FILE).filter(|id| !id.is_empty() && id != "uninitialized")
 }
 
 fn has_rke2_policy(root: &Root) -> bool {

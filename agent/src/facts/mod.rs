@@ -12,7 +12,7 @@ mod version;
 use std::path::{Path, PathBuf};
 
 pub use dmi::{Dmi, Platform};
-pub use host::{Host, REQUIRED_SYSCTLS, SYSCTL_FILE, Service, TOOLS_CONFIG};
+pub use host::{Host, MACHINE_ID_FILE, REQUIRED_SYSCTLS, SYSCTL_FILE, Service, TOOLS_CONFIG, machine_id};
 pub use neighbours::{DROP_IN_FOLDER, ForeignChart, Neighbours, RANCHER_FILES, Rke2Config};
 pub use network::Network;
 pub use rke2::{Installed, Traces};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Facts, Installed, Traces};
 use crate::spec::{DEFAULT_DATA_DIR, Draft, Inputs};
-use crate::state::{Boot, PAUSE_FILE, State};
+use crate::state::{Boot, Origin, PAUSE_FILE, State};
 use crate::support::root::Root;
 
 #[derive(Debug)]
@@ -14,6 +14,7 @@ pub struct Survey {
     /// The error says what is wrong with the state file.
     pub stored: Result<Option<State>, String>,
     pub boot: Boot,
+    pub origin: Origin,
     pub paused: bool,
     /// Where RKE2's traces were looked for.
     pub data_dir: PathBuf,
@@ -42,7 +43,15 @@ impl Survey {
         };
         let data_dir = recorded.filter(in_use).or(wanted).unwrap_or(Path::new(DEFAULT_DATA_DIR)).to_owned();
         let facts = Facts::gather(root, &data_dir, rke2);
-        Self { draft, facts, stored, boot, paused: root.exists(PAUSE_FILE), data_dir }
+        Self {
+            draft,
+            facts,
+            stored,
+            boot,
+            origin: Origin::read(root),
+            paused: root.exists(PAUSE_FILE),
+            data_dir,
+        }
     }
 
     pub fn state(&self) -> Option<&State> {

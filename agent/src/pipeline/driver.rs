@@ -71,6 +71,12 @@ impl Driver {
                 notes::HOLD.set(root, hold.as_ref())?;
                 notes::WAS_HELD.set(root, Some(&true))?;
             }
+            if look.verdict.stop() == Some(Phase::WaitingForSpec)
+                && let Some(origin) = look.survey.origin.idle(&look.survey.facts)
+                && root.is_live()
+            {
+                write::save_origin(root, &lock, &origin)?;
+            }
             let kept =
                 look.plan().map_or(Ok(Vec::new()), |plan| write::commit(root, &lock, &look.survey, plan));
             if kept.is_ok() || look.verdict.joined {

@@ -12,7 +12,7 @@ mod values;
 pub use decode::Decode;
 pub use draft::Draft;
 pub use sections::*;
-pub use sources::{CONFIG_FILE, DROP_IN_FOLDER, Inputs};
+pub use sources::{CONFIG_FILE, DROP_IN_FOLDER, Inputs, MAX_FILE};
 pub use user_data::decode_content;
 pub use values::*;
 

@@ -12,7 +12,7 @@ use crate::yaml::Place;
 
 pub const CONFIG_FILE: &str = "/etc/rke2-init/config.yaml";
 pub const DROP_IN_FOLDER: &str = "/etc/rke2-init/conf.d";
-pub(super) const MAX_FILE: usize = 16 << 20;
+pub const MAX_FILE: usize = 16 << 20;
 const MAX_TOTAL: usize = 64 << 20;
 
 pub(super) struct Source {

@@ -2,6 +2,7 @@
 
 mod boot;
 mod ledger;
+mod origin;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 pub use boot::{Boot, Note, RUN_FOLDER, Revision, Route, notes};
 pub use ledger::{Generation, Ledger};
+pub use origin::{ORIGIN_FILE, Origin};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

@@ -14,7 +14,7 @@ use nix::time::{ClockId, clock_gettime};
 use crate::facts::Survey;
 use crate::plan::{Edit, Plan};
 use crate::render::Files;
-use crate::state::{Generation, Revision, STATE_FILE, State, notes};
+use crate::state::{Generation, ORIGIN_FILE, Origin, Revision, STATE_FILE, State, notes};
 use crate::support::root::Root;
 
 const PRIVATE: u32 = 0o600;
@@ -74,6 +74,12 @@ pub async fn update_state(root: &Root, update: impl FnOnce(&mut State)) -> anyho
     let mut after = before.clone();
     update(&mut after);
     if after == before { Ok(()) } else { save_state(root, &after) }
+}
+
+pub fn save_origin(root: &Root, _lock: &Lock, origin: &Origin) -> anyhow::Result<()> {
+    let mut batch = Batch::new(root);
+    batch.write(Path::new(ORIGIN_FILE), &serde_json::to_vec_pretty(origin)?, PRIVATE)?;
+    batch.commit()
 }
 
 fn save_state(root: &Root, state: &State) -> anyhow::Result<()> {

@@ -23,10 +23,11 @@ pub mod join;
 pub mod machine;
 pub mod node;
 pub mod spec;
+pub mod template;
 pub mod vcenter;
 
 const AREAS: &[&[Check]] =
-    &[spec::ALL, host::ALL, machine::ALL, node::ALL, join::ALL, vcenter::ALL, cluster::ALL];
+    &[spec::ALL, host::ALL, machine::ALL, node::ALL, join::ALL, vcenter::ALL, cluster::ALL, template::ALL];
 
 pub fn all() -> impl Iterator<Item = &'static Check> {
     AREAS.iter().copied().flatten()
