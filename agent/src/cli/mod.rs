@@ -17,7 +17,7 @@ use crate::support::exit::Exit;
 use crate::support::root::Root;
 use crate::support::{log, print};
 use crate::watch::Daemon;
-use crate::{retire, seal, spec};
+use crate::{doctor, retire, seal, spec};
 
 /// Configures RKE2 from one spec, starts it as early as is safe, and keeps its files right
 #[derive(Parser)]
@@ -54,6 +54,8 @@ enum Command {
     Status(status::Args),
     /// Make this machine ready to become a template
     Seal(seal::Args),
+    /// Check the host, the join address, vCenter and the cluster, and say what to fix
+    Doctor(doctor::Args),
     /// Take nodes out of a cluster safely
     Retire(retire::Args),
     /// Print the spec's JSON Schema
@@ -105,6 +107,7 @@ async fn dispatch(Cli { configs, root, command }: Cli) -> anyhow::Result<Exit> {
         }
         Command::Seal(args) => seal::run(args, &root).await,
         Command::Man { folder } => Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| Exit::Done)?),
+        Command::Doctor(args) => doctor::run(args, &root, &configs).await,
         Command::Retire(args) => retire::run(args, &root).await,
         Command::Schema => print::json(&spec::schema()).map(|()| Exit::Done),
         Command::Completions { shell } => {

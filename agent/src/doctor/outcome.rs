@@ -16,7 +16,7 @@ pub enum Status {
     CouldNotCheck,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub id: String,
     pub status: Status,
@@ -29,11 +29,11 @@ pub struct Outcome {
 /// What was seen if the check passed, or else its finding.
 pub type Verdict = Result<String, Finding>;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Outcomes(pub Vec<Outcome>);
 
 /// The checks on one thing, such as one vCenter.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize)]
 pub struct Section {
     pub area: String,
     pub subject: String,
@@ -79,21 +79,17 @@ impl Outcomes {
         }
     }
 
-    /// Records `findings`, and a pass for each of `checks` that has none.
-    pub fn conclude(&mut self, checks: &[Check], findings: Vec<Finding>) {
-        for check in checks.iter().filter(|check| !findings.iter().any(|finding| finding.is(check))) {
-            self.pass(check, check.title);
-        }
-        findings.into_iter().for_each(|finding| self.found(finding));
-    }
-
     /// Marks those of `checks` that have no outcome yet, because something before them failed.
     pub fn abandon(&mut self, checks: &[Check], why: &str) {
         for check in checks {
-            if !self.0.iter().any(|outcome| outcome.id == check.id) {
+            if !self.has(check) {
                 self.could_not_check(check, why);
             }
         }
+    }
+
+    pub fn has(&self, check: &Check) -> bool {
+        self.0.iter().any(|outcome| outcome.id == check.id)
     }
 
     pub fn fails(&self, check: &Check) -> bool {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::outcome::{Outcome, Section, Status};
 use crate::spec::Draft;
@@ -10,7 +10,7 @@ use crate::spec::Draft;
 /// Messages quote what servers said, which can be of any length.
 const MAX_MESSAGE: usize = 600;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct Report {
     pub version: String,
     /// Nothing failed, except what `ignore-checks` lists.
@@ -55,32 +55,30 @@ impl Report {
                 checks.0.len()
             )?;
             for outcome in checks.0.iter().filter(|outcome| all || outcome.status != Status::Pass) {
-                writeln!(out, "  {} {}: {}", label(outcome, colour), outcome.id, outcome.message)?;
-                if let Some(fix) = outcome.fix.as_ref().filter(|_| !outcome.ignored) {
-                    writeln!(out, "          fix: {fix}")?;
-                }
+                writeln!(out, "  {}", outcome.text(colour))?;
             }
         }
         let [failed, warned, unchecked, passed] =
             [Status::Fail, Status::Warn, Status::CouldNotCheck, Status::Pass]
                 .map(|status| self.count(status));
-        writeln!(
-            out,
-            "\n{failed} failed, {warned} warned, {unchecked} could not be checked, {passed} passed"
-        )?;
+        write!(out, "\n{failed} failed, {warned} warned, {unchecked} could not be checked, {passed} passed")?;
         Ok(out)
     }
 }
 
-fn label(outcome: &Outcome, colour: bool) -> String {
-    let (word, style) = match outcome.status {
-        _ if outcome.ignored => ("ignored", "2"),
-        Status::Pass => ("pass", "32"),
-        Status::Warn => ("WARN", "1;33"),
-        Status::Fail => ("FAIL", "1;31"),
-        Status::CouldNotCheck => ("unknown", "2"),
-    };
-    if colour { format!("\x1b[{style}m{word:7}\x1b[0m") } else { format!("{word:7}") }
+impl Outcome {
+    pub fn text(&self, colour: bool) -> String {
+        let (word, style) = match self.status {
+            _ if self.ignored => ("ignored", "2"),
+            Status::Pass => ("pass", "32"),
+            Status::Warn => ("WARN", "1;33"),
+            Status::Fail => ("FAIL", "1;31"),
+            Status::CouldNotCheck => ("unknown", "2"),
+        };
+        let label = if colour { format!("\x1b[{style}m{word:7}\x1b[0m") } else { format!("{word:7}") };
+        let fix = self.fix.as_ref().filter(|_| !self.ignored).map(|fix| format!("\n          fix: {fix}"));
+        format!("{label} {}: {}{}", self.id, self.message, fix.unwrap_or_default())
+    }
 }
 
 /// One line of bounded length, with nothing in it that a terminal would act on.

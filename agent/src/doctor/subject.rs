@@ -5,8 +5,11 @@ use std::net::IpAddr;
 use uuid::Uuid;
 
 use crate::cluster::Node;
-use crate::decide::{Cloud, Decision};
-use crate::facts::{Dmi, dmi};
+use crate::decide::Cloud;
+use crate::facts::dmi::{parse_uuid, same_machine};
+use crate::pipeline::Look;
+use crate::render::PLATFORM_LABEL;
+use crate::spec::Spec;
 
 pub struct Subject {
     pub name: String,
@@ -19,33 +22,43 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn this_machine(decision: &Decision, dmi: &Dmi) -> Self {
-        let (preset, uuid) = match decision.cloud {
-            Cloud::Vsphere { provider_id } => (provider_id, provider_id.or(dmi.uuid())),
-            Cloud::BuiltIn | Cloud::External | Cloud::Outsider => (None, None),
+    /// Where an earlier check has kept its name and address from being settled, they are as the spec and host give them.
+    pub fn this_machine(spec: &Spec, look: &Look) -> Self {
+        let (facts, pins) = (&look.survey.facts, look.state().map(|state| &state.pins));
+        let (preset, is_vm) = match pins.map(|pins| pins.cloud) {
+            Some(Cloud::Vsphere { provider_id }) => (provider_id, true),
+            Some(_) => (None, false),
+            None => (None, facts.dmi.bios_uuid.is_some()),
         };
+        let uuids = match preset.or(facts.dmi.bios_uuid) {
+            _ if !is_vm => Vec::new(),
+            Some(uuid) => vec![uuid],
+            None => facts.dmi.product_uuid.map(in_both_orders).unwrap_or_default(),
+        };
+        let name = pins.map(|pins| &pins.name).or(spec.node.name.as_ref()).map(ToString::to_string);
         Self {
-            name: decision.name.to_string(),
-            uuids: uuid.into_iter().collect(),
+            name: name.unwrap_or_else(|| facts.host_name.as_deref().unwrap_or("localhost").to_lowercase()),
+            uuids,
             has_provider_id: preset.is_some(),
-            addresses: decision.addresses.clone(),
+            addresses: pins.map_or_else(|| spec.node.addresses(), |pins| pins.addresses.clone()),
         }
     }
 
+    pub fn registered_as(self, node: &Node) -> Self {
+        Self { has_provider_id: !node.spec.provider_id.is_empty(), ..self }
+    }
+
     pub fn other(node: &Node) -> Self {
-        let uuids = match (vsphere_id(node), dmi::parse_uuid(&node.machine().system_uuid)) {
-            (Some(uuid), _) => vec![uuid],
-            // The kubelet reports `product_uuid`, whose byte order cannot be predicted.
-            (None, Some(uuid)) if node.is_uninitialised() => vec![uuid, Uuid::from_bytes(uuid.to_bytes_le())],
-            (None, _) => Vec::new(),
+        let claimed = node.spec.provider_id.strip_prefix("vsphere://").and_then(parse_uuid);
+        let is_vm =
+            claimed.is_some() || node.is_uninitialised() || node.metadata.label(PLATFORM_LABEL.0).is_some();
+        let uuids = match (claimed, parse_uuid(&node.machine().system_uuid)) {
+            (Some(claimed), reported) if reported.is_none_or(|it| same_machine(it, claimed)) => vec![claimed],
+            (_, reported) => reported.filter(|_| is_vm).map(in_both_orders).unwrap_or_default(),
         };
         let given = node.metadata.annotation("alpha.kubernetes.io/provided-node-ip").unwrap_or_default();
-        Self {
-            name: node.name().to_owned(),
-            uuids,
-            has_provider_id: !node.spec.provider_id.is_empty(),
-            addresses: given.split(',').filter_map(|address| address.parse().ok()).collect(),
-        }
+        let addresses = given.split(',').filter_map(|address| address.parse().ok()).collect();
+        Self { name: node.name().to_owned(), uuids, has_provider_id: false, addresses }.registered_as(node)
     }
 
     pub fn is_vm(&self) -> bool {
@@ -53,7 +66,7 @@ impl Subject {
     }
 }
 
-/// The UUID in a provider ID of the vSphere CPI.
-pub fn vsphere_id(node: &Node) -> Option<Uuid> {
-    node.spec.provider_id.strip_prefix("vsphere://")?.parse().ok()
+/// The byte order of `product_uuid`, which is also what the kubelet reports, cannot be predicted.
+fn in_both_orders(uuid: Uuid) -> Vec<Uuid> {
+    vec![uuid, Uuid::from_bytes(uuid.to_bytes_le())]
 }

@@ -11,6 +11,7 @@ use crate::check::Finding;
 use crate::check::catalog::host::CLOCK;
 use crate::check::catalog::node::{DRIFT, FIGHT, PROVIDER_ID, RESTART, SERVICE};
 use crate::decide::{Admission, Cloud, Phase};
+use crate::doctor::first_start::Record;
 use crate::facts::Platform;
 use crate::gate;
 use crate::pipeline::Look;
@@ -34,11 +35,20 @@ pub struct Report {
     pub provider_id: Option<String>,
     pub restart_pending: bool,
     pub findings: Vec<Finding>,
+    /// On a server that has checked vCenter. It has no bearing on the phase.
+    pub vcenter: Option<Record>,
 }
 
 impl Report {
     /// The whole truth for a command: the daemon's notes, RKE2's unit and the Node.
     pub async fn gather(root: &Root, look: &Look) -> Self {
+        let mut report = Self { vcenter: Record::read(root), ..Self::local(root, look).await };
+        report.add_node(root, look).await;
+        report
+    }
+
+    /// As much of that as this machine knows.
+    pub async fn local(root: &Root, look: &Look) -> Self {
         let mut trouble = notes::TROUBLE.get(root).unwrap_or_default();
         trouble.extend(look.drift());
         let mut unit = None;
@@ -49,9 +59,7 @@ impl Report {
                     .push(SERVICE.found(format!("cannot ask systemd: {error:#}"), "start the system bus")),
             }
         }
-        let mut report = Self::new(root, look, unit.as_ref(), trouble).await;
-        report.add_node(root, look).await;
-        report
+        Self::new(root, look, unit.as_ref(), trouble).await
     }
 
     /// `trouble` is what went wrong beyond the verdict. The Node is not asked about.
@@ -114,6 +122,7 @@ impl Report {
             uuid: survey.draft.spec().and_then(|spec| spec.node.vm_uuid).or(survey.facts.dmi.uuid()),
             provider_id: vm.map(|uuid| format!("vsphere://{uuid}")),
             restart_pending,
+            vcenter: None,
             findings: distinct(in_order.concat()),
         };
         report.set_phase(phase);
@@ -186,6 +195,7 @@ impl fmt::Display for Report {
             ("platform", serde_json::json!(self.platform).as_str().map(Into::into)),
             ("uuid", self.uuid.map(|uuid| uuid.to_string())),
             ("provider ID", self.provider_id.clone()),
+            ("vCenter", self.vcenter.as_ref().map(ToString::to_string)),
         ];
         for (label, value) in rows {
             if let Some(value) = value {

@@ -13,7 +13,6 @@ use crate::support::kube;
 use crate::support::root::Root;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 pub async fn check(root: &Root, pins: &Pins, provider_id: Option<&str>) -> Vec<Finding> {
     match tokio::time::timeout(TIMEOUT, fetch(root, pins))
@@ -38,7 +37,7 @@ async fn fetch(root: &Root, pins: &Pins) -> anyhow::Result<Node> {
 pub fn unmet(node: &Node, cloud: Cloud, provider_id: Option<&str>) -> Vec<Finding> {
     let mut found = Vec::new();
     let actual = node.spec.provider_id.as_str();
-    let is_waiting = node.spec.taints.iter().any(|taint| taint.key == UNINITIALIZED_TAINT);
+    let is_waiting = node.is_uninitialised();
     if is_waiting {
         let message = "the Node has the `uninitialized` taint, so no cloud provider has taken it up yet";
         found.push(UNINITIALIZED.found(message, "wait, or run `rke2-init doctor` here and on a server"));
@@ -62,9 +61,12 @@ pub fn unmet(node: &Node, cloud: Cloud, provider_id: Option<&str>) -> Vec<Findin
         _ => {}
     }
     if !node.is_ready() {
-        found.push(
-            READY.found("the Node is not Ready", "wait for the CNI to start, or run `rke2-init doctor`"),
-        );
+        let why = node.condition("Ready").filter(|ready| !ready.message.is_empty());
+        let why = why.map(|ready| format!(": {}", ready.message)).unwrap_or_default();
+        found.push(READY.found(
+            format!("the Node is not Ready{why}"),
+            "wait for the CNI to start, or run `rke2-init doctor`",
+        ));
     }
     found
 }

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::check::catalog::node::DRIFT;
 use crate::decide::{Phase, Request};
+use crate::doctor::first_start::Launcher;
 use crate::facts::{self, RANCHER_FILES};
 use crate::pipeline::{Driver, Look};
 use crate::render::{self, manifest_folder};
@@ -34,6 +35,7 @@ pub struct Daemon {
     announcer: Announcer,
     fights: Fights,
     while_starting: Backoff,
+    vcenter_check: Launcher,
 }
 
 impl Daemon {
@@ -45,6 +47,7 @@ impl Daemon {
             announcer: Announcer::default(),
             fights: Fights::default(),
             while_starting: WHILE_STARTING,
+            vcenter_check: Launcher::default(),
         };
         tokio::spawn(announce::feed_watchdog());
         loop {
@@ -69,6 +72,7 @@ impl Daemon {
         step.findings.extend(self.fights.finding());
 
         let (look, root) = (&pass.look, self.driver.root.clone());
+        self.vcenter_check.launch_if_due(&root, look, step.unit.as_ref());
         let mut due: Vec<_> = step.again.into_iter().chain(self.fights.end()).collect();
         // What is watched for the first time may have changed since the pass read it.
         match self.listen(look).await {

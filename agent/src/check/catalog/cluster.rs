@@ -3,9 +3,6 @@
 checks! {
     API = "cluster.api", Fail, "The API server answers this node's credentials";
     NODE = "cluster.node", Fail, "The Node is registered";
-    NODE_READY = "cluster.node-ready", Fail, "The Node is Ready";
-    NODE_TAINTS = "cluster.node-taints", Fail, "The Node has lost its `uninitialized` taint";
-    PROVIDER_ID = "cluster.provider-id", Fail, "The Node's provider ID is its VM's";
     NODE_ADDRESSES = "cluster.node-addresses", Fail, "The Node has the node's addresses";
     NODE_ZONE = "cluster.node-zone", Warn, "The Node's region and zone labels agree with vCenter's tags";
     OTHER_NODES = "cluster.other-nodes", Warn, "No other Node waits for its cloud provider";

@@ -65,21 +65,17 @@ impl Contact {
     }
 
     pub fn examine_node(&self, subject: &Subject, spec: &Spec, tagged: Option<&Zone>) -> Section {
-        let mut outcomes = Outcomes::default();
-        outcomes.pass(&API, API.title);
-        match &self.node {
-            Some(node) => {
-                outcomes.pass(&NODE, format!("{} is registered", self.name));
-                node::examine(node, subject, spec, tagged, &mut outcomes);
-            }
-            None => outcomes.found(self.no_node()),
-        }
+        let Some(node) = &self.node else { return self.no_node() };
+        let mut outcomes = Outcomes::of(&API, Ok(API.title.to_owned()));
+        outcomes.pass(&NODE, NODE.title);
+        node::examine(node, subject, spec, tagged, &mut outcomes);
         Section::new("node", &self.name, outcomes)
     }
 
-    pub fn no_node(&self) -> Finding {
+    pub fn no_node(&self) -> Section {
         let fix = "see RKE2's journal on that machine; the CPI also deletes a Node whose VM is in no listed vCenter";
-        NODE.found(format!("the cluster has no Node {}", self.name), fix)
+        let finding = NODE.found(format!("the cluster has no Node {}", self.name), fix);
+        Section::new("node", &self.name, Outcomes::of(&NODE, Err(finding)))
     }
 
     /// What only a server may read.
@@ -126,12 +122,12 @@ impl Contact {
 }
 
 impl NoContact {
-    pub fn section(self, name: &str) -> Section {
-        let mut outcomes = Outcomes::default();
+    /// Before RKE2's first start this is no fault, unless the cluster `is_needed` for the question.
+    pub fn section(self, name: &str, is_needed: bool) -> Section {
+        let (mut outcomes, why) = (Outcomes::default(), "RKE2 has not given this node credentials yet");
         match self {
-            Self::NotStarted => {
-                outcomes.could_not_check(&API, "RKE2 has not given this node credentials yet")
-            }
+            Self::NotStarted if is_needed => outcomes.found(API.found(why, "ask on a server that runs")),
+            Self::NotStarted => outcomes.could_not_check(&API, why),
             Self::Failed(finding) => outcomes.found(finding),
         }
         Section::new("node", name, outcomes)

@@ -122,10 +122,12 @@ impl<'a> Round<'a> {
         Examined { sections: sections.chain([Section::new("vm", &subject.name, vm)]).collect(), zone }
     }
 
-    /// Logs out everywhere, and adds the outcome to what `examine` gave.
-    pub async fn leave(&self, examined: &mut Examined) {
+    /// Logs out everywhere, and adds the outcome to each vCenter's section.
+    pub async fn leave(&self, sections: &mut [Section]) {
         let verdicts = join_all(self.visits.iter().map(Visit::log_out)).await;
-        for (section, verdict) in examined.sections.iter_mut().zip(verdicts) {
+        for (section, verdict) in
+            sections.iter_mut().filter(|section| section.area == "vcenter").zip(verdicts)
+        {
             verdict.map(|verdict| section.checks.judge(&LOGOUT, verdict));
         }
     }
