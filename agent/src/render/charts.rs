@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{CPI_CHART, CSI_CHART, cpi, csi, object, without_blanks};
-use crate::spec::{Provider, Spec};
+use crate::spec::{Cni, Provider, Spec};
 use crate::yaml;
 
 const COREDNS_CHART: &str = "rke2-coredns";
+const CALICO_CHART: &str = "rke2-calico";
 
 /// Our part of a chart's set-up.
 #[derive(Default)]
@@ -23,6 +24,8 @@ pub fn configured_charts(spec: &Spec) -> BTreeSet<String> {
         (CPI_CHART, spec.cpi().is_some()),
         (CSI_CHART, spec.csi().is_some()),
         (COREDNS_CHART, spec.provider != Provider::None && has_coredns),
+        // The vSphere CPI needs no pod network, but someone else's controller may.
+        (CALICO_CHART, spec.provider == Provider::External && spec.rke2.cni() == Some(Cni::Calico)),
     ];
     let ours = ours.into_iter().filter(|(_, used)| *used).map(|(name, _)| name.to_owned());
     ours.chain(spec.charts.keys().cloned()).filter(|_| spec.is_server()).collect()
@@ -33,6 +36,7 @@ pub fn objects(spec: &Spec, name: &str) -> anyhow::Result<Vec<Value>> {
         (CPI_CHART, Some(vsphere), _) => cpi::chart(spec, vsphere)?,
         (CSI_CHART, _, Some(vsphere)) => csi::chart(vsphere),
         (COREDNS_CHART, ..) if spec.provider != Provider::None => coredns(),
+        (CALICO_CHART, ..) if spec.provider != Provider::None => calico(),
         _ => Chart::default(),
     };
     let ours = values.clone();
@@ -65,7 +69,9 @@ fn merge(base: &mut Value, over: Value) {
 fn keep_tolerations(values: &mut Value, ours: &Value) {
     for (key, ours) in ours.as_object().into_iter().flatten() {
         match (ours, values.get_mut(key)) {
-            (Value::Array(needed), list) if key == "tolerations" => add_missing(list, needed),
+            (Value::Array(needed), list) if key.to_lowercase().ends_with("tolerations") => {
+                add_missing(list, needed)
+            }
             (_, Some(inner)) => keep_tolerations(inner, ours),
             _ => {}
         }
@@ -83,24 +89,32 @@ fn uninitialized() -> Value {
     json!({"key": "node.cloudprovider.kubernetes.io/uninitialized", "operator": "Exists"})
 }
 
-/// A CPI that resolves names through the cluster would wait for CoreDNS, and CoreDNS for the CPI.
-fn coredns() -> Chart {
-    // A list replaces the chart's, so this one repeats the chart's two.
-    let tolerations = json!([
-        {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"},
-        {"key": "node-role.kubernetes.io/etcd", "operator": "Exists", "effect": "NoExecute"},
+/// A list replaces the chart's, so this one repeats the two that CoreDNS and Calico have for servers.
+fn on_new_servers() -> Vec<Value> {
+    vec![
+        json!({"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"}),
+        json!({"key": "node-role.kubernetes.io/etcd", "operator": "Exists", "effect": "NoExecute"}),
         uninitialized(),
-    ]);
-    Chart {
-        objects: Vec::new(),
-        values: json!({"tolerations": tolerations, "autoscaler": {"tolerations": tolerations}}),
-    }
+    ]
 }
 
-/// The CNI charts tolerate the taint by default, unless the user replaces one of these lists.
+/// A CPI that resolves names through the cluster would wait for CoreDNS, and CoreDNS for the CPI.
+fn coredns() -> Chart {
+    let values = json!({"tolerations": on_new_servers(), "autoscaler": {"tolerations": on_new_servers()}});
+    Chart { objects: Vec::new(), values }
+}
+
+/// Calico's nodes wait for Typha, which has this list and no other tolerations.
+fn calico() -> Chart {
+    let mut tolerations = on_new_servers();
+    tolerations.push(json!({"key": "node.kubernetes.io/network-unavailable", "operator": "Exists", "effect": "NoSchedule"}));
+    Chart { objects: Vec::new(), values: json!({"installation": {"controlPlaneTolerations": tolerations}}) }
+}
+
+/// These lists tolerate the taint unless the user replaces them. Canal's chart has none to replace.
 fn cni_toleration_lists(chart: &str) -> &'static [&'static str] {
     match chart {
-        "rke2-calico" | "rke2-canal" => &["/tolerations"],
+        CALICO_CHART | "rke2-multus" => &["/tolerations"],
         "rke2-cilium" => &["/tolerations", "/operator/tolerations", "/envoy/tolerations"],
         "rke2-flannel" => &["/flannel/tolerations"],
         _ => &[],

@@ -49,7 +49,8 @@ fn pod(spec: &Spec, vip: &Vip) -> Value {
             "name": NAME,
             "image": vip.image.as_ref().map_or_else(|| format!("{registry}/{IMAGE}"), ToString::to_string),
             "imagePullPolicy": "IfNotPresent",
-            "args": ["manager"],
+            // It would otherwise serve metrics, with no login, on every address of the host.
+            "args": ["manager", "--prometheusHTTPServer="],
             "env": environment(vip),
             "securityContext": {"capabilities": {"add": ["NET_ADMIN", "NET_RAW"], "drop": ["ALL"]}},
         }],
@@ -71,6 +72,9 @@ fn environment(vip: &Vip) -> Vec<Value> {
         ("vip_leaseduration", "15"),
         ("vip_renewdeadline", "10"),
         ("vip_retryperiod", "2"),
+        // Through the Service, a server whose own API server is down could renew the lease and keep the VIP.
+        ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
+        ("KUBERNETES_SERVICE_PORT", "6443"),
     ];
     let interface = vip.interface.as_ref().map(|interface| ("vip_interface", interface.0.as_str()));
     let node_name =
