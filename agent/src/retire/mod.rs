@@ -14,17 +14,19 @@ mod survey;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cluster::{Api, Node, is_malformed};
-use crate::retire::record::{Journal, Record};
 use anyhow::{Context, bail};
+use tokio::signal::unix::{SignalKind, signal};
+
 pub use args::Args;
 use ceph::Kubectl;
 use plan::{Fleet, Plan};
+use record::{Journal, Record};
 use steps::{Run, operator};
 use survey::Survey;
-use tokio::signal::unix::{SignalKind, signal};
 
+use crate::cluster::{Api, Node, is_malformed};
 use crate::support::exit::Exit;
+use crate::support::print::{complain, say};
 use crate::support::root::Root;
 
 const SERVER_KUBECONFIG: &str = "/etc/rancher/rke2/rke2.yaml";
@@ -33,7 +35,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn run(args: Args, root: &Root) -> anyhow::Result<Exit> {
     if args.kubeconfig.is_none() && !root.exists(SERVER_KUBECONFIG) {
-        report::complain(format_args!(
+        complain(format_args!(
             "error: there is no {SERVER_KUBECONFIG}; run this on a server, or give --kubeconfig"
         ));
         return Ok(Exit::BadInput);
@@ -53,13 +55,13 @@ pub async fn run(args: Args, root: &Root) -> anyhow::Result<Exit> {
     let api = Api(config.try_into()?);
 
     if !args.dry_run && operator::restore_once(&api).await? {
-        report::say("Rook's operator was left scaled down by an earlier run, and is scaled back up.");
+        say("Rook's operator was left scaled down by an earlier run, and is scaled back up.");
     }
     let record = Journal::load(&api).await?.record;
     let fleet = match choose(&api, &args, &record).await? {
         Ok(fleet) => fleet,
         Err(problem) => {
-            report::complain(format_args!("error: {problem}"));
+            complain(format_args!("error: {problem}"));
             return Ok(Exit::BadInput);
         }
     };
@@ -75,7 +77,7 @@ pub async fn run(args: Args, root: &Root) -> anyhow::Result<Exit> {
             return Ok(Exit::Done);
         }
         if !args.yes && !report::confirm()? {
-            report::complain("Not confirmed, so nothing was changed. Give --yes where nobody can answer.");
+            complain("Not confirmed, so nothing was changed. Give --yes where nobody can answer.");
             return Ok(Exit::Refused);
         }
         carry_out(&api, &survey, &plan, &args).await?;

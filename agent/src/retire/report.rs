@@ -6,15 +6,7 @@ use std::io::{self, BufRead, Write};
 
 use super::plan::{Concern, Plan};
 use crate::retire::record::Entry;
-
-/// Unlike `println!` this survives a closed terminal, which must not stop the clean-up.
-pub fn say(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{line}");
-}
-
-pub fn complain(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
-}
+use crate::support::print::{complain, say};
 
 fn describe(label: &str, Concern { problem, items, fix }: &Concern) -> String {
     let items: String = items.iter().map(|item| format!("\n    {item}")).collect();

@@ -12,10 +12,10 @@ use wait::{Abort, Progress, Waiter};
 
 use super::Args;
 use super::plan::{Fleet, Plan, Step};
-use super::report;
 use super::survey::Survey;
 use crate::cluster::Api;
 use crate::retire::record::{Journal, Record};
+use crate::support::print::say;
 
 pub struct Run<'a> {
     api: &'a Api,
@@ -33,7 +33,7 @@ impl<'a> Run<'a> {
     pub async fn carry_out(&self, plan: &Plan) -> anyhow::Result<()> {
         self.take_over(plan).await?;
         for (step, number) in plan.steps.iter().zip(1..) {
-            report::say(format_args!("[{number}/{}] {step}", plan.steps.len()));
+            say(format_args!("[{number}/{}] {step}", plan.steps.len()));
             match step {
                 Step::Cordon(nodes) => self.cordon(nodes).await,
                 Step::AwaitBudgets(pods) => self.await_budgets(pods).await,

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 
 use crate::cluster::is_denied;
-use crate::retire::report;
 use crate::support::backoff::Backoff;
+use crate::support::print::say;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 const REASONS_SHOWN: usize = 5;
@@ -64,7 +64,7 @@ impl Waiter {
                 bail!("timed out after {}: {reason}", humantime::format_duration(self.0));
             }
             if waited >= next_report && reason != shown {
-                report::say(format_args!("    waiting: {reason}"));
+                say(format_args!("    waiting: {reason}"));
                 (shown, next_report) = (reason, waited + REPORT_INTERVAL);
             }
             tokio::time::sleep(backoff.next_delay().min(self.0 - waited)).await;
