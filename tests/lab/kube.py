@@ -154,16 +154,10 @@ class Cluster:
     def create(self, item: Json) -> Json:
         return self.request("POST", path_of(item).rpartition("/")[0], item)
 
-    def define(self, group: str, kind: str, fields: Json) -> None:
-        """Adds a namespaced custom resource at version v1, given the schemas of its top-level fields."""
-        plural = f"{kind.lower()}s"
-        schema = {"type": "object", "properties": fields}
-        version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
-        spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]}
-        head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
-        self.create({**head, "metadata": {"name": f"{plural}.{group}"}, "spec": spec})
-        # `kubectl wait` fails on a definition that has no conditions yet.
-        wait_for(lambda: plural in self.kubectl("api-resources", f"--api-group={group}"), f"the kind {kind}")
+    def define(self, definition: Json) -> None:
+        """Adds a CustomResourceDefinition, and waits until its kind is served."""
+        name = self.create(definition)["metadata"]["name"]
+        wait_for(lambda: name in self.kubectl("api-resources", "--output=name").split(), name)
 
     def _spawn(self, name: str, *arguments: str) -> None:
         with (self.folder / f"{name}.log").open("wb") as log:

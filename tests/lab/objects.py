@@ -38,10 +38,11 @@ def workload(
     }
 
 
-def custom_kind(group: str, kind: str) -> Json:
-    """The definition of a namespaced kind whose objects may hold anything."""
+def custom_kind(group: str, kind: str, fields: Json | None = None) -> Json:
+    """The definition of a namespaced kind whose objects may hold the given fields, or else anything."""
     plural = f"{kind.lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    content: Json = {"properties": fields} if fields else {"x-kubernetes-preserve-unknown-fields": True}
+    schema = {"openAPIV3Schema": {"type": "object", **content}}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -14,8 +14,6 @@ DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
 OPERATOR = f"{DEPLOYMENTS}/rook-ceph-operator"
 MONITORS = 3
 
-CRD = custom_kind("ceph.rook.io", "CephCluster")
-
 
 def host_of(deployment: Json) -> str:
     return str(deployment["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"])
@@ -30,8 +28,7 @@ class Rook:
     def install(self) -> None:
         create = self.cluster.create
         create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
-        anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        self.cluster.define("ceph.rook.io", "CephCluster", {"spec": anything, "status": anything})
+        self.cluster.define(custom_kind("ceph.rook.io", "CephCluster"))
         metadata = {"name": "rook-ceph", "namespace": NAMESPACE}
         create(
             {
