@@ -1,4 +1,7 @@
-"""How long `retire --dry-run` takes to plan, beside kubectl's dry run of the drains alone."""
+"""How long `retire --dry-run` takes to plan, beside kubectl's dry run of the drains alone.
+
+kubectl lists the pods of each node in turn, and limits itself to a few requests a second.
+"""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
