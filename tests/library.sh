@@ -51,6 +51,14 @@ conda_install() {
         micromamba create --quiet --yes --prefix "$CACHE/$1" --override-channels --channel conda-forge "${@:2}"
 }
 
+# go_install NAME FOLDER PACKAGE...: the program in FOLDER, built against Debian's libraries, as $CACHE/NAME/NAME.
+go_install() { cached "$1" "$(cat "$2"/*.go | sha256sum)" go_build "$@"; }
+
+go_build() {
+    apt_install golang-go "${@:3}"
+    GO111MODULE=off GOPATH=/usr/share/gocode GOCACHE="$CACHE/go-build" /usr/bin/go build -o "$CACHE/$1/$1" "$2"/*.go
+}
+
 # pip_install NAME REQUIREMENT...: a virtual environment in $CACHE/NAME.
 pip_install() { cached "$1" "${*:2}" locked make_venv "$CACHE/$1" "${@:2}"; }
 

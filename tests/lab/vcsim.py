@@ -66,6 +66,8 @@ class Vm:
     version: str = "vmx-19"
     extra_config: Mapping[str, str] = field(default_factory=lambda: {"disk.EnableUUID": "TRUE"})
     datacenter: int = 0
+    tools_late: int = 0
+    """How many searches find it before VMware Tools has reported its host name."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ import (
 type VM struct {
 	Name, UUID, Version string
 	Datacenter          int
+	ToolsLate           int    `json:"tools_late"`
 	HostName            string `json:"host_name"`
 	NICs                []struct {
 		Device    int32
@@ -40,7 +41,7 @@ func populate(address *url.URL, world World) {
 	for _, path := range world.Datacenters {
 		places = append(places, addDatacenter(object.NewRootFolder(client.Client), path))
 	}
-	index := &searchIndex{SearchIndex: simulator.Map.Get(*client.ServiceContent.SearchIndex).(*simulator.SearchIndex)}
+	index := &searchIndex{SearchIndex: simulator.Map.Get(*client.ServiceContent.SearchIndex).(*simulator.SearchIndex), specs: world.VMs}
 	for _, vm := range world.VMs {
 		index.vms = append(index.vms, addVM(vm, places[vm.Datacenter]))
 	}
@@ -101,19 +102,36 @@ func addVM(spec VM, in place) *simulator.VirtualMachine {
 	return vm
 }
 
-// searchIndex adds the one search that govmomi 0.24 lacks.
+// searchIndex adds the two searches that govmomi 0.24 lacks.
 type searchIndex struct {
 	*simulator.SearchIndex
-	vms []*simulator.VirtualMachine
+	vms   []*simulator.VirtualMachine
+	specs []VM
 }
 
 func (index *searchIndex) FindAllByUuid(request *types.FindAllByUuid) soap.HasFault {
 	found := new(types.FindAllByUuidResponse)
 	byInstance := request.InstanceUuid != nil && *request.InstanceUuid
-	for _, vm := range index.vms {
+	for at, vm := range index.vms {
 		if request.VmSearch && !byInstance && vm.Config.Uuid == request.Uuid {
 			found.Returnval = append(found.Returnval, vm.Self)
+			spec := &index.specs[at]
+			vm.Guest.HostName = spec.HostName
+			if spec.ToolsLate > 0 {
+				spec.ToolsLate--
+				vm.Guest.HostName = ""
+			}
 		}
 	}
 	return &methods.FindAllByUuidBody{Res: found}
+}
+
+func (index *searchIndex) FindAllByDnsName(request *types.FindAllByDnsName) soap.HasFault {
+	found := new(types.FindAllByDnsNameResponse)
+	for _, vm := range index.vms {
+		if request.VmSearch && vm.Guest.HostName == request.DnsName {
+			found.Returnval = append(found.Returnval, vm.Self)
+		}
+	}
+	return &methods.FindAllByDnsNameBody{Res: found}
 }

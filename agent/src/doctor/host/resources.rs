@@ -9,7 +9,6 @@ use crate::check::catalog::machine::{CPUS, DISK_SPACE, MEMORY};
 use crate::doctor::outcome::Verdict;
 use crate::support::root::Root;
 
-const GIB: f64 = (1u64 << 30) as f64;
 /// RKE2 asks for 4 GB, of which the kernel and a crash kernel keep up to about a sixth.
 const MIN_MEMORY_GIB: f64 = 3.3;
 const MIN_CPUS: usize = 2;
@@ -22,7 +21,7 @@ pub fn memory(root: &Root) -> Result<Verdict> {
     let table = root.text("/proc/meminfo").unwrap_or_default();
     let total = table.lines().find_map(|line| line.strip_prefix("MemTotal:")?.split_whitespace().next());
     let kib: f64 = total.and_then(|kib| kib.parse().ok()).context("cannot read /proc/meminfo")?;
-    let gib = kib * 1024.0 / GIB;
+    let gib = in_gib(kib * 1024.0);
     Ok(match gib >= MIN_MEMORY_GIB {
         true => Ok(format!("{gib:.1} GiB")),
         false => {
@@ -49,7 +48,7 @@ pub fn disk_space(root: &Root, data_dir: &Path) -> Result<Verdict> {
         let existing = folder.ancestors().find(|path| root.exists(path)).unwrap_or(&folder);
         let system = statvfs(&root.join(existing))
             .with_context(|| format!("cannot measure {}", existing.display()))?;
-        let gib = system.blocks_available() as f64 * system.fragment_size() as f64 / GIB;
+        let gib = in_gib(system.blocks_available() as f64 * system.fragment_size() as f64);
         let percent = 100.0 * system.blocks_available() as f64 / system.blocks() as f64;
         if gib < MIN_FREE_GIB || percent < EVICTION_PERCENT {
             return Ok(Err(DISK_SPACE.found(
@@ -60,4 +59,9 @@ pub fn disk_space(root: &Root, data_dir: &Path) -> Result<Verdict> {
         least = least.min(gib);
     }
     Ok(Ok(format!("{least:.1} GiB free")))
+}
+
+/// Rounded down to a tenth, so that a size just short of a limit does not print as the limit.
+fn in_gib(bytes: f64) -> f64 {
+    (bytes * 10.0 / f64::from(1 << 30)).floor() / 10.0
 }
