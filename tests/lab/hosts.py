@@ -1,20 +1,17 @@
 """Folders that `--root` can take for a machine."""
 
 import shlex
+import shutil
 from pathlib import Path
 
-from lab.base import REPO, run, write_files
-from lab.nodes.node import SPEC
-from lab.vm import VMWARE
+from lab.base import REPO, run
 
-TWO_VCENTERS = REPO / "examples/two-vcenters.yaml"
+TWO_VCENTERS = REPO / "agent/tests/cases/two-vcenters/node"
 
 
-def vmware_host(root: Path, spec: str) -> Path:
-    """cp-1 before its first boot, with NetworkManager and RKE2 installed."""
-    dmi = {"sys_vendor": VMWARE.vendor, "product_serial": VMWARE.serial, "product_uuid": VMWARE.uuid}
-    write_files(root, {f"/sys/class/dmi/id/{name}": text for name, text in dmi.items()})
-    write_files(root, {"/etc/hostname": "cp-1\n", "/etc/NetworkManager/NetworkManager.conf": "", SPEC: spec})
+def two_vcenter_host(root: Path) -> Path:
+    """A VMware server before its first boot, with its spec and RKE2."""
+    shutil.copytree(TWO_VCENTERS, root)
     run(REPO / "tests/standins/rke2/install.sh", root)
     return root
 

@@ -18,7 +18,7 @@ QEMU = CACHE / "qemu"
 LIBRARIES = QEMU / "usr/lib/x86_64-linux-gnu"
 DEADLINE = 600
 KERNEL_ARGUMENTS = (
-    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet net.ifnames=0 panic=-1"
+    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet net.ifnames=0 panic=-1 systemd.default_timeout_start_sec=600"
     # The rest is work that is slow under emulation and that nothing here observes.
     " mitigations=off cryptomgr.notests init_on_alloc=0 no_timer_check tsc=reliable audit=0 apparmor=0"
 )
@@ -111,7 +111,7 @@ class Vm:
             raise RuntimeError(f"`{script}` exited {done.returncode}:\n{done.stdout}{done.stderr}")
         return done.stdout.strip()
 
-    def wait(self, script: str, timeout: float = 300) -> None:
+    def wait(self, script: str, timeout: float = DEADLINE) -> None:
         """Until `script` succeeds. Each try takes emulated time from what it waits for, so they are far apart."""
         try:
             wait_for(lambda: self.run(script).returncode == 0, f"`{script}`", timeout=timeout, interval=1)
