@@ -149,7 +149,7 @@ def test_an_agent_reads_its_node_with_the_kubelets_credentials(ward):
     assert [simulator.calls() for simulator in ward.simulators] == [[], []]
 
 
-def test_an_api_server_that_refuses_or_stays_silent_is_named(ward, scene):
+def test_an_api_server_that_refuses_stays_silent_or_babbles_is_named(ward, scene):
     kubeconfig = ward.show(scene).root / "etc/rancher/rke2/rke2.yaml"
     good = kubeconfig.read_text()
     kubeconfig.write_text(good.replace('"token": "', f'"token": "{MARKER}'))
@@ -158,8 +158,14 @@ def test_an_api_server_that_refuses_or_stays_silent_is_named(ward, scene):
     assert "vcenter.vm" in report.ids("pass")
 
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        kubeconfig.write_text(good.replace(str(ward.cluster.port), str(silent.getsockname()[1])))
+        kubeconfig.write_text(good.replace(f":{ward.cluster.port}", f":{silent.getsockname()[1]}"))
         assert "cluster.api" in ward.doctor("--timeout", "1s").ids("fail")
+
+    # The lab's kubelet has the API server's certificate, and answers everything with the scene's log.
+    kubeconfig.write_text(good.replace(f":{ward.cluster.port}", f":{ward.kubelet_port}"))
+    for reply, words in ("<html>", "cannot read the reply"), (" " * (257 << 20), "over the limit of 256 MiB"):
+        scene.log = reply
+        assert words in ward.doctor("--timeout", "2m").said("cluster.api")
 
     kubeconfig.write_text(f"users: [{MARKER}")
     assert "not a valid kubeconfig" in ward.doctor().said("cluster.api")

@@ -42,8 +42,18 @@ WORLD_FAULTS = {
     ),
     "two datacenters of one name": ({"datacenters": ["DC", "far/DC"]}, "vcenter.datacenters", "give its path"),
     "no zone tag": ({"tags": [REGION]}, "vcenter.cpi-tags vcenter.csi-tags", "no k8s-zone tag"),
+    "tags hidden from the account": (
+        {"faults": [Fault("POST tag-association", "reply", 403)]},
+        "vcenter.cpi-tags vcenter.csi-tags",
+        "let the account read them",
+    ),
     "tags on the VM alone": (
         {"tags": [Tag("cp-1", "k8s-region", "north"), Tag("cp-1", "k8s-zone", "a")]},
+        "vcenter.csi-tags",
+        "looks nowhere else",
+    ),
+    "tags on the resource pool alone": (
+        {"tags": [REGION, Tag("pool", "k8s-zone", "a")]},
         "vcenter.csi-tags",
         "looks nowhere else",
     ),
@@ -214,8 +224,8 @@ BAD_REPLIES = {
         "over the limit of 1000 pages",
     ),
     "a web page": ([Fault("RetrieveServiceContent", "reply", body="<html><p></html>")], "not valid XML"),
-    "a redirect": ([Fault("RetrieveServiceContent", "reply", 302)], "HTTP 302"),
-    "tags down": ([Fault("GET category", "reply", 503)], "HTTP 503"),
+    "a redirect": ([Fault("RetrieveServiceContent", "reply", 302)], "HTTP status: 302"),
+    "tags down": ([Fault("GET category", "reply", 503)], "HTTP status: 503"),
     "tags malformed": ([Fault("POST tag-association", "reply", body='{"value": 7}')], "not the expected JSON"),
     "quotes the password": ([Fault("FindAllByUuid", "reply", 500, ECHO)], " <secret> xxx"),
 }

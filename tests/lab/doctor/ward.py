@@ -155,9 +155,12 @@ class Ward:
 def open_ward(folder: Path) -> Iterator[Ward]:
     class Kubelet(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
+            body = ward.scene.log.encode()
             self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(ward.scene.log.encode())
+            with contextlib.suppress(OSError):  # A reader may give up on a long one.
+                self.wfile.write(body)
 
         def log_message(self, *_: object) -> None:
             pass

@@ -106,7 +106,8 @@ impl Workload {
         let Self { check, kind, name, .. } = self;
         let selected: Vec<_> = nodes.iter().filter(|node| template.selects(node)).collect();
         let barriers: Option<Vec<_>> = selected.iter().map(|node| template.barrier_on(node)).collect();
-        match barriers.as_deref() {
+        // Without the list of Nodes there is no telling why.
+        match barriers.as_deref().filter(|_| !nodes.is_empty()) {
             // Where no node is a VM yet, the CSI's node plugin is rightly kept off them all.
             Some([]) if *name == CSI_NODE.name => Ok(format!("{name} selects no node")),
             Some([]) => Err(check.found(

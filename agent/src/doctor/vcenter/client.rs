@@ -36,16 +36,7 @@ struct Response {
 /// Whether vCenter turned the credentials down, which counts towards a lockout.
 pub fn is_refusal(error: &anyhow::Error) -> bool {
     error.downcast_ref::<Fault>().is_some_and(|fault| fault.kind.starts_with("InvalidLogin"))
-        || error.downcast_ref::<Unauthorized>().is_some()
-}
-
-#[derive(Debug)]
-struct Unauthorized;
-
-impl std::fmt::Display for Unauthorized {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("HTTP 401 Unauthorized")
-    }
+        || error.downcast_ref() == Some(&StatusCode::UNAUTHORIZED)
 }
 
 impl Client {
@@ -146,11 +137,11 @@ impl Client {
         let mut url = self.rest_url(&["tagging", "tag-association"]);
         url.set_query(Some("~action=list-attached-tags"));
         let body: Value = serde_json::json!({"object_id": {"type": object.kind, "id": object.id}});
-        let tags: Option<_> = self
-            .rest(self.with_rest_session(self.http.post(url).json(&body)))
-            .await
-            .context("listing tags")?;
-        Ok(tags.unwrap_or_default())
+        match self.rest::<Option<_>>(self.with_rest_session(self.http.post(url).json(&body))).await {
+            // The CPI passes over an object whose tags the account may not read.
+            Err(error) if error.downcast_ref() == Some(&StatusCode::FORBIDDEN) => Ok(Vec::new()),
+            tags => Ok(tags.context("listing tags")?.unwrap_or_default()),
+        }
     }
 
     fn soap_request(&self, method: &'static str, this: &Ref, arguments: Vec<Xml>) -> RequestBuilder {
@@ -234,8 +225,7 @@ impl Response {
     fn require_success(&self) -> Result<()> {
         match self.status {
             StatusCode::OK => Ok(()),
-            StatusCode::UNAUTHORIZED => bail!(Unauthorized),
-            status => bail!("HTTP {status}"),
+            status => Err(anyhow::Error::msg(status).context("HTTP status")),
         }
     }
 }

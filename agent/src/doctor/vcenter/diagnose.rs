@@ -106,8 +106,9 @@ pub fn csi_tags(topology: &Topology, along_host: &Placement) -> Verdict {
 
 fn tags(check: &Check, topology: &Topology, placement: &Placement, places: &str) -> Verdict {
     let Topology { region: regions, zone: zones } = topology;
-    let fix =
-        format!("put one {regions} tag on the datacenter, and one {zones} tag on the cluster or the host");
+    let fix = format!(
+        "put one {regions} tag on the datacenter, and one {zones} tag on the cluster or the host, and let the account read them"
+    );
     let (region, zone) = match (placement.region, placement.zone) {
         (Some(region), Some(zone)) => (region, zone),
         (Some(_), None) => return Err(check.found(format!("there is no {zones} tag on {places}"), fix)),

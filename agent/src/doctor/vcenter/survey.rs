@@ -37,8 +37,17 @@ impl Survey {
             survey.vms =
                 client.retrieve(&service.property_collector, wanted, &found, None, reply::vm).await?;
             ensure!(survey.vms.len() <= MAX_MATCHES, "the search matched over {MAX_MATCHES} VMs");
-            let starts: Vec<_> = survey.vms.iter().flat_map(Vm::chain_starts).flatten().cloned().collect();
-            survey.inventory.add(entities(&starts, Xml::traversal("ManagedEntity", "parent")).await?);
+            let upwards = async |starts: Vec<Ref>| match starts[..] {
+                [] => Ok(Vec::new()),
+                _ => entities(&starts, Xml::traversal("ManagedEntity", "parent")).await,
+            };
+            let needed =
+                survey.vms.iter().flat_map(|vm| vm.host.iter().chain([&vm.object])).cloned().collect();
+            let pools = survey.vms.iter().filter_map(|vm| vm.pool.clone()).collect();
+            let (needed, pools) = tokio::join!(upwards(needed), upwards(pools));
+            survey.inventory.add(needed?);
+            // The CPI gets by without a resource pool that it may not read.
+            survey.inventory.add(pools.unwrap_or_default());
         }
         Ok(survey)
     }
