@@ -45,9 +45,14 @@ fn mask(value: &mut Value, key: &str, is_secret: bool, draft: &Draft) {
         Value::Object(map) => {
             let is_secret_object = map.get("kind").is_some_and(|kind| kind == "Secret");
             for (key, value) in map {
-                let is_payload = is_secret_object && matches!(key.as_str(), "data" | "stringData");
-                let is_named = names_a_secret(key) && !value.is_object();
-                mask(value, key, is_secret || is_payload || is_named, draft);
+                match value {
+                    Value::Object(payload) if is_secret_object && key != "metadata" => {
+                        payload.values_mut().for_each(|entry| *entry = MASK.into());
+                    }
+                    _ => {
+                        mask(value, key, names_a_secret(key) || (is_secret && !points_elsewhere(key)), draft)
+                    }
+                }
             }
         }
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, key, is_secret, draft)),
@@ -64,8 +69,11 @@ fn mask(value: &mut Value, key: &str, is_secret: bool, draft: &Draft) {
 /// `password` and `etcd-s3-secret-key` do. `key` alone names a taint, and `secretName` only points to one.
 fn names_a_secret(key: &str) -> bool {
     let key = key.trim_end_matches('+').to_lowercase();
-    let points_elsewhere = ["name", "namespace", "file", "ref"].iter().any(|end| key.ends_with(end));
-    key != "key" && !points_elsewhere && SECRET_WORDS.iter().any(|word| key.contains(word))
+    key != "key" && !points_elsewhere(&key) && SECRET_WORDS.iter().any(|word| key.contains(word))
+}
+
+fn points_elsewhere(key: &str) -> bool {
+    ["name", "namespace", "file", "ref"].iter().any(|end| key.to_lowercase().ends_with(end))
 }
 
 fn masked_text(text: &str, draft: &Draft) -> String {

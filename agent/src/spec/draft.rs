@@ -78,13 +78,26 @@ pub(super) fn place(finding: Finding, at: &Place) -> Finding {
     Finding { line: Some(at.line), ..finding.in_file(&at.file) }
 }
 
+/// The parser trips a line or so after what copying from a web page leaves behind, and does not name it.
+fn syntax_fix(text: &str, line_index: usize) -> &'static str {
+    let near = || text.lines().take(line_index + 1).skip(line_index.saturating_sub(1));
+    if text.trim_start().starts_with("```") || near().any(|line| line.starts_with("```")) {
+        "remove Markdown's ``` lines"
+    } else if near().any(|line| line.contains('\u{a0}')) {
+        "replace the no-break space on this line, or the one before, with a plain space"
+    } else if near().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        "indent with spaces, not tabs"
+    } else {
+        "check the indentation, and put text that holds punctuation in single quotes"
+    }
+}
+
 /// The one map that a file holds, if it holds anything.
 pub(super) fn parse_one(source: &Source, findings: &mut Vec<Finding>) -> Option<Node> {
     let parsed = match yaml::parse_at(&source.text, source.start.clone()) {
         Ok(parsed) => parsed,
         Err(error) => {
-            let fix =
-                "check the indentation (spaces only), and put text that holds punctuation in single quotes";
+            let fix = syntax_fix(&source.text, error.at.line.saturating_sub(source.start.line));
             findings.push(place(SYNTAX.found(format!("invalid YAML: {}", error.message), fix), &error.at));
             return None;
         }

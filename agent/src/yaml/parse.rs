@@ -97,6 +97,12 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> Reader<
         loop {
             return match self.events.next() {
                 Some(Ok((Event::Comment(..), _))) => continue,
+                // The parser makes up a `~` where nothing was typed, and we must tell the two apart.
+                Some(Ok((Event::Scalar(text, style, anchor, tag), span)))
+                    if text == "~" && span.is_empty() =>
+                {
+                    Ok((Event::Scalar("".into(), style, anchor, tag), self.place(span.start.line())))
+                }
                 Some(Ok((event, span))) => Ok((event, self.place(span.start.line()))),
                 Some(Err(error)) => refuse(
                     self.place(error.marker().line()),
@@ -200,7 +206,9 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> Reader<
             if &*name == "<<" && style == Style::Plain {
                 merged.push(node);
             } else if let Some(first) = map.get(&*name) {
-                let (path, first_line) = (self.path_to(&name), first.at.line);
+                // A key with no value may be part of a secret that lacks its quotes.
+                let shown = if node.is_null() && first.is_null() { "..." } else { &name };
+                let (path, first_line) = (self.path_to(shown), first.at.line);
                 self.parsed.duplicates.push(Duplicate { path, at: node.at, first_line });
             } else {
                 map.insert(name.to_string(), node);

@@ -142,7 +142,7 @@ impl<'a> Fields<'a> {
 pub fn unknown_key(key: &str, node: &Node, known: &[&str], hint: &str, decoder: &mut Decoder) {
     let is_word = key.len() <= 64 && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     // An unquoted comma in `{password: a,b}`, or a missing space after a colon, turns a secret into a key.
-    if !is_word || node.is_blank() && !known.iter().any(|known| strsim::levenshtein(known, key) <= 2) {
+    if !is_word || node.is_null() && !known.iter().any(|known| strsim::levenshtein(known, key) <= 2) {
         let message = "unknown key, not shown because it may be part of a secret";
         let fix = format!("put a space after each colon, and quote text that holds a comma; {hint}");
         let finding = crate::spec::draft::place(KEY.found(message, fix), &node.at);

@@ -1,0 +1,18 @@
+//! The real binary on scratch folders, through `--root`. What needs a running system is in the lab.
+
+// Helpers outside a `#[test]` function are not covered by clippy's allowance for tests.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod cases;
+mod docs;
+mod files;
+mod fuzz;
+mod identity;
+mod node;
+mod passwords;
+mod pins;
+mod secrets;
+mod spec_errors;
+mod spelling;
+mod stored_state;
+mod user_data;

@@ -1,0 +1,180 @@
+//! A marker in every secret field shows where secrets go.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::node::{CONFIG, Node, SPEC};
+
+const MARKED: &str = "\
+role: server
+provider: vsphere
+cluster:
+  endpoint: 127.0.0.1:1
+  token: MARK-token
+  agent-token: {file: /etc/rke2-init/agent-token}
+vsphere:
+  cluster-id: prod-7f3a
+  vcenters:
+    - host: 127.0.0.1
+      port: 1
+      datacenters: DC
+      username: k8s@vsphere.local
+      password: MARK-vcenter
+      insecure: true
+rke2:
+  datastore-endpoint: postgres://user:MARK-datastore@db.example.com/rke2
+  etcd-s3: true
+  etcd-s3-bucket: backups
+  etcd-s3-access-key: MARK-s3-access
+  etcd-s3-secret-key: MARK-s3-secret
+  etcd-s3-session-token: MARK-s3-session
+  etcd-s3-proxy: http://user:MARK-s3-proxy@proxy.example.com
+registries:
+  configs:
+    a.example.com:
+      auth:
+        username: user
+        password: MARK-registry
+        identity_token: MARK-identity
+    b.example.com:
+      auth:
+        auth: dXM6TUFSSy1wYWly
+proxy:
+  http: http://user:MARK-http@proxy.example.com:3128
+  https: http://user:MARK-https@proxy.example.com:3128
+manifests:
+  app: |
+    apiVersion: v1
+    kind: Secret
+    metadata: {name: app}
+    stringData:
+      word: MARK-manifest
+";
+
+/// `TUFSS` starts the base64 of a marker.
+fn has_marker(text: &str) -> bool {
+    text.contains("MARK") || text.contains("TUFSS")
+}
+
+fn marked_node() -> Node {
+    let node = Node::case("two-vcenters");
+    node.write(SPEC, MARKED);
+    node.write("etc/rke2-init/agent-token", "MARK-agent\n");
+    node
+}
+
+#[track_caller]
+fn assert_silent(node: &Node, commands: &[&str]) {
+    for command in commands {
+        let ran = node.run(&command.split(' ').collect::<Vec<_>>());
+        assert!(!has_marker(&ran.all()) && !ran.err.contains("panicked"), "{command}:\n{}", ran.all());
+    }
+}
+
+const EVERY_COMMAND: &[&str] = &[
+    "validate",
+    "validate --json",
+    "plan --adopt",
+    "plan --json",
+    "status",
+    "status --json",
+    "doctor",
+    "doctor --json",
+    "seal --check",
+    "retire --dry-run a",
+    "pause",
+    "resume",
+    "schema",
+    "apply --adopt",
+    "status",
+];
+
+#[test]
+fn secrets_reach_only_the_private_files_that_need_them() {
+    let node = marked_node();
+    assert_silent(&node, EVERY_COMMAND);
+    let mut holders = Vec::new();
+    for (path, bytes) in node.files().into_iter().filter(|(path, _)| !path.starts_with("etc/rke2-init/")) {
+        if has_marker(&String::from_utf8_lossy(&bytes)) {
+            assert_eq!(node.mode(&path), 0o600, "{path}");
+            holders.push(if path.contains("generations/") {
+                "generation".into()
+            } else {
+                path.rsplit('/').next().unwrap().to_owned()
+            });
+        }
+    }
+    let needed = [
+        "config.yaml",
+        "registries.yaml",
+        "rke2-init.env",
+        "rke2-init-chart-rancher-vsphere-cpi.yaml",
+        "rke2-init-chart-rancher-vsphere-csi.yaml",
+        "rke2-init-manifest-app.yaml",
+        "generation",
+    ];
+    assert_eq!(holders, needed);
+    let objects =
+        ["cpi", "csi"].map(|chart| node.manifest(&format!("chart-rancher-vsphere-{chart}"))).concat();
+    assert!(objects.iter().all(|object| has_marker(&object.to_string()) == (object["kind"] == "Secret")));
+}
+
+#[test]
+fn secrets_that_only_the_files_on_disk_still_know_stay_masked() {
+    let node = marked_node();
+    node.apply();
+    node.write(
+        SPEC,
+        MARKED.replace("MARK", "other").replace("dXM6TUFSSy1wYWly", &BASE64_STANDARD.encode("a:b")),
+    );
+    node.write("etc/rke2-init/agent-token", "other-agent");
+    node.run(&["plan"]).expect(0, "only what is not shown differs");
+    assert_silent(&node, &["plan"]);
+    node.write(SPEC, "role: agent\nprovider: none\ncluster: {endpoint: '127.0.0.1:1', token: other}");
+    assert_silent(&node, &["plan"]);
+    for by_hand in [
+        "token: MARK\n# token: MARK\nkubelet-arg: [x-token=MARK]",
+        "token: 'MARK",
+        "MARK",
+        "token: [MARK]",
+        "token: {a: MARK}",
+    ] {
+        node.write(CONFIG, by_hand);
+        assert_silent(&node, EVERY_COMMAND);
+    }
+}
+
+#[test]
+fn no_error_quotes_a_secret() {
+    let node = marked_node();
+    let lines: Vec<_> = MARKED.lines().collect();
+    for (index, line) in lines.iter().enumerate().filter(|(_, line)| has_marker(line)) {
+        let (key, value) = line.split_once(": ").unwrap();
+        for slip in [
+            format!("{key}:{value}"),
+            format!("{key} {value}"),
+            format!("{key}: '{value}"),
+            format!("{key}: \"{value}\\q\""),
+            format!("{key}: *{value}"),
+            format!("{key}: &{value}"),
+            format!("{key}: !{value}"),
+            format!("{key}: @{value}"),
+            format!("{key}: {{{value}}}"),
+            format!("{key}: {{{value}, {value}}}"),
+            format!("{key}: [{value}]"),
+            format!("{key}: {value}: x"),
+            format!("{key}: {{file: {value}}}"),
+            format!("{key}x: {value}"),
+            format!(" {line}"),
+            format!("{line}\n{line}"),
+        ] {
+            node.write(SPEC, [&lines[..index], &[slip.as_str()], &lines[index + 1..]].concat().join("\n"));
+            assert_silent(&node, &["validate"]);
+        }
+    }
+    for flow in
+        ["cluster: {token: a,MARK-rest}", "cluster: {token:MARK-token}", "role: MARK\nprovider: [MARK]"]
+    {
+        node.write(SPEC, flow);
+        assert_silent(&node, EVERY_COMMAND);
+    }
+}
