@@ -47,3 +47,12 @@ def packer(scratch: Path, *arguments: str, check: bool = True, **variables: obje
     settings = [f"-var={name}={value}" for name, value in variables.items()]
     env = {**OFFLINE, "HOME": str(scratch), "PACKER_NO_COLOR": "1"}
     return run("/usr/bin/packer", *arguments, *settings, template, check=check, env=env, cwd=scratch, timeout=1200)
+
+
+def with_debian(scratch: Path, script: str) -> str:
+    """Runs a script with a writable Debian at ./root and no network. Changes last between calls."""
+    for name in ("root", "upper", "work"):
+        (scratch / name).mkdir(exist_ok=True)
+    mount = 'mount -t overlay -o "lowerdir=$0,upperdir=upper,workdir=work" none root; mount -t proc none root/proc\n'
+    namespaces = ["unshare", "--mount", "--net", "--pid", "--fork"]
+    return run(*namespaces, "sh", "-ec", mount + script, CACHE / "debian/rootfs", cwd=scratch).stdout

@@ -1,0 +1,136 @@
+"""The Packer template, the OpenTofu example the release workflow and the docs' examples, each judged by its own tool."""
+
+import json
+import re
+import shutil
+
+import pytest
+import yaml
+
+from lab.base import CACHE, REPO, binary, run
+from lab.pack import OFFLINE, PACKER, RKE2_VERSION, TOOLS, make_key, packer
+
+TERRAFORM = REPO / "cloud-init/terraform"
+
+
+def assert_cloud_init_accepts(file):
+    rootfs = CACHE / "debian/rootfs"
+    env = {"PYTHONPATH": str(rootfs / "usr/lib/python3/dist-packages"), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = run("/usr/bin/python3", rootfs / "usr/bin/cloud-init", "schema", "--config-file", file, env=env)
+    assert "Valid" in done.stdout
+
+
+def test_actionlint_accepts_the_release_workflow():
+    assert run(TOOLS / "actionlint", REPO / ".github/workflows/release.yaml").stdout == ""
+
+
+def validate_vsphere(tmp_path, **changes):
+    (tmp_path / "dist").mkdir()
+    variables = {
+        "rke2_version": RKE2_VERSION,
+        "ssh_private_key_file": make_key(tmp_path),
+        "vcenter_server": "127.0.0.1",
+        "vcenter_username": "packer",
+        "vcenter_password": "example-password",
+        "cluster": "Cluster-A",
+        "iso_url": tmp_path / "ubuntu.iso",
+        "iso_checksum": "sha256:" + "0" * 64,
+    }
+    return packer(tmp_path, "validate", "-only=vsphere-iso.ubuntu", check=False, **variables | changes)
+
+
+def test_packer_validates_the_vsphere_template(tmp_path):
+    done = validate_vsphere(tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"vcenter_server": ""}, "'vcenter_server' is required"), ({"hardware_version": 14}, "version 15 or later")],
+)
+def test_packer_refuses_bad_settings(tmp_path, changes, cause):
+    done = validate_vsphere(tmp_path, **changes)
+    assert done.returncode == 1
+    assert cause in done.stdout + done.stderr
+
+
+def test_current_packer_reads_the_whole_template():
+    assert "passed" in run(TOOLS / "packer", "validate", "-syntax-only", PACKER, env=OFFLINE).stdout
+    run(TOOLS / "packer", "fmt", "-check", PACKER, env=OFFLINE)
+
+
+def tofu(scratch, *arguments, check=True):
+    shutil.copytree(TERRAFORM, scratch, dirs_exist_ok=True)
+    return run(TOOLS / "tofu", *arguments, cwd=scratch, env=OFFLINE, check=check)
+
+
+@pytest.fixture(scope="module")
+def user_data(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("tofu")
+    tofu(scratch, "fmt", "-check")
+    tofu(scratch, "apply", "-auto-approve", "-var-file=example.tfvars")
+    return json.loads(tofu(scratch, "output", "-json", "user_data").stdout)
+
+
+def spec_in(text):
+    return yaml.safe_load(yaml.safe_load(text)["write_files"][0]["content"])
+
+
+def test_every_rendered_user_data_is_valid(user_data, tmp_path):
+    assert len(user_data) == 10
+    for name, text in user_data.items():
+        (tmp_path / name).write_text(text)
+        assert yaml.safe_load(text)["hostname"] == name
+        assert "warning" not in run(binary(), "validate", "--user-data", tmp_path / name).stderr
+    for name in ("blue-cp-1", "green-cp-2", "green-worker-1"):
+        assert_cloud_init_accepts(tmp_path / name)
+
+
+def test_one_node_may_found_and_only_servers_hold_the_servers_secrets(user_data):
+    specs = {name: spec_in(text) for name, text in user_data.items()}
+    assert [name for name, spec in specs.items() if "first-server" in spec["cluster"]] == ["blue-cp-1"]
+    assert specs["green-cp-1"]["vsphere"]["vcenters"][1]["password"] == "example: #password <b>"
+    for name, text in user_data.items():
+        assert ("example-token" in text) == ("password" in text) == (specs[name]["role"] == "server")
+
+
+def test_a_first_server_that_is_no_server_is_refused(tmp_path):
+    done = tofu(tmp_path, "plan", "-var-file=example.tfvars", "-var=first_server=cp-1", check=False)
+    assert done.returncode == 1
+    assert "must be a server's full name" in done.stderr
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (REPO / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def assert_valid_spec(text):
+    assert "warning" not in run(binary(), "validate", "--config", "-", stdin=text).stderr
+
+
+def test_the_guides_user_data_and_worker_spec_are_valid(tmp_path):
+    servers, worker = blocks("getting-started.md", "yaml")
+    (tmp_path / "user-data").write_text(servers)
+    assert_cloud_init_accepts(tmp_path / "user-data")
+    assert "warning" not in run(binary(), "validate", "--user-data", tmp_path / "user-data").stderr
+    assert_valid_spec(worker)
+
+
+def test_packer_accepts_the_guides_variables(tmp_path):
+    (settings,) = blocks("getting-started.md", "hcl")
+    variables = dict(re.findall(r'^(\w+) += "(.*)"$', settings, re.MULTILINE))
+    # Packer would fetch the checksum, and the key is the test's own.
+    for name in ("vcenter_server", "iso_url", "iso_checksum", "ssh_private_key_file"):
+        del variables[name]
+    done = validate_vsphere(tmp_path, **variables)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_ignition_and_combustion_deliver_the_same_valid_spec(tmp_path):
+    (butane,) = blocks("templates.md", "yaml")
+    (script,) = [block for block in blocks("templates.md", "sh") if block.startswith("#!")]
+    (tmp_path / "etc").mkdir()
+    run("bash", stdin=script.replace("/etc/", "etc/"), cwd=tmp_path)
+    for file in yaml.safe_load(butane)["storage"]["files"]:
+        assert (tmp_path / file["path"][1:]).read_text().strip() == file["contents"]["inline"].strip()
+    assert_valid_spec((tmp_path / "etc/rke2-init/conf.d/50-node.yaml").read_text())
