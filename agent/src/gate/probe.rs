@@ -52,7 +52,11 @@ impl Probe {
 
     pub async fn ask(&mut self, errand: &Errand) -> Answer {
         self.requests = 0;
-        self.interview(errand).await.unwrap_or_else(|answer| answer)
+        match self.interview(errand).await.unwrap_or_else(|answer| answer) {
+            // An earlier request was answered, and a balancer then sent this one to a server that is down.
+            Answer::Unknown(finding) | Answer::Silent(finding) if self.requests > 1 => present(finding),
+            answer => answer,
+        }
     }
 
     async fn interview(&mut self, errand: &Errand) -> Result<Answer, Answer> {
