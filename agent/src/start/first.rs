@@ -52,6 +52,10 @@ impl FirstStart {
             if self.lock.is_none() {
                 return Ok(self.poll(step));
             }
+            // The last holder may have started RKE2 since this pass began.
+            if notes::STARTED.is_set(root) != look.survey.boot.started {
+                return Ok(self.poll(step));
+            }
             // An answer that an earlier process got may be out of date by now.
             if decision.admission == Admission::Passed {
                 notes::ROUTE.set(root, None)?;

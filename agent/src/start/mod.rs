@@ -11,7 +11,8 @@ use tokio::time::Instant;
 pub use unit::{Activity, Unit};
 
 use crate::check::Finding;
-use crate::decide::{Phase, Request};
+use crate::check::catalog::node::TOMBSTONE;
+use crate::decide::{Admission, Decision, Phase, Request};
 use crate::pipeline::Look;
 use crate::spec::Start;
 use crate::state::{State, notes};
@@ -61,9 +62,24 @@ impl Starter {
         // A queued start of an unjoined node is the template's doing, and the hold will turn it away.
         let is_underway =
             !unit.is_down() && (unit.activity != Activity::Queued || look.verdict.hold.is_none());
+        let is_looping = unit.activity == Activity::Starting;
+        // Since systemd 254, `Restart=` no longer checks conditions, so the hold would not keep it from rejoining.
+        if is_looping && look.verdict.hold.as_ref().is_some_and(|hold| hold.is(&TOMBSTONE)) {
+            self.systemd.queue("StopUnit", role.unit()).await?;
+        }
         if is_underway || is_held {
-            self.first = FirstStart::default();
-            return Ok(Step { unit: Some(unit), ..Step::default() });
+            let mut step = Step { unit: Some(unit), ..Step::default() };
+            // A founder's spec was corrected while its RKE2 kept failing. It founds only if the gate says so again.
+            let must_ask = |decision: &&Decision| {
+                is_looping && decision.admission == Admission::Gate && decision.errand.found_window.is_some()
+            };
+            match look.verdict.decision().filter(must_ask) {
+                Some(decision) => {
+                    self.first.is_due(root, &mut self.systemd, look, decision, &mut step).await?;
+                }
+                None => self.first = FirstStart::default(),
+            }
+            return Ok(step);
         }
         let was_stopped = look.survey.boot.started && !request.start;
         let is_manual = look.survey.draft.spec().is_some_and(|spec| spec.start == Start::Manual)
