@@ -1,5 +1,7 @@
 //! What the host lacks for this spec.
 
+use std::net::IpAddr;
+
 use super::Finding;
 use super::catalog::host::*;
 use crate::decide::Decision;
@@ -71,8 +73,14 @@ fn too_old(spec: &Spec, version: Version) -> impl Iterator<Item = Finding> {
 }
 
 /// What the first start must wait for.
-pub fn prerequisites(facts: &Facts) -> Vec<Finding> {
+pub fn prerequisites(facts: &Facts, addresses: &[IpAddr]) -> Vec<Finding> {
     let Some(network) = &facts.network else { return Vec::new() };
+    // A static address outlasts its link, and the silence would then pass for the absence of a cluster.
+    let unplugged =
+        addresses.iter().filter_map(|address| network.find(*address)).find(|found| !found.has_link);
+    let no_link = unplugged.map(|found| {
+        LINK.found(format!("{} has no link", found.interface), "connect the NIC, or plug in its cable")
+    });
     let no_route = network.default_interfaces(true).is_empty().then(|| {
         ROUTE.found(
             "there is no default route, which RKE2 needs",
@@ -82,7 +90,7 @@ pub fn prerequisites(facts: &Facts) -> Vec<Finding> {
     let no_rke2 = facts.rke2.is_none().then(|| {
         RKE2.found("RKE2 is not installed under /usr/local, /opt/rke2 or /usr", "install it in the template")
     });
-    no_route.into_iter().chain(no_rke2).collect()
+    no_link.into_iter().chain(no_route).chain(no_rke2).collect()
 }
 
 pub fn mounts(facts: &Facts) -> Vec<Finding> {

@@ -5,12 +5,12 @@ use std::net::{IpAddr, Ipv4Addr};
 use super::standing::Standing;
 use super::{Admission, Cloud, Decision};
 use crate::check::Finding;
+use crate::check::catalog::join::FOUNDING;
 use crate::check::catalog::node::{REFOUNDING, TOKEN};
 use crate::facts::Survey;
 use crate::gate::Errand;
 use crate::spec::{Endpoint, Host, NodeName, Spec, Token};
 use crate::state::{Progress, Route};
-use crate::support::sha256_hex;
 
 pub fn decide(
     spec: &Spec,
@@ -30,8 +30,12 @@ pub fn decide(
     } else {
         join_address(spec, &addresses).into_iter().collect()
     };
-    let has_seen_cluster = targets.iter().any(|target| Some(target.to_string()) == progress.cluster_seen_at);
-    let may_found = is_first && !token.is_secure() && !progress.member && !has_seen_cluster;
+    let witness = targets
+        .iter()
+        .map(ToString::to_string)
+        .find(|target| Some(target) == progress.cluster_seen_at.as_ref());
+    let could_found = is_first && !token.is_secure() && !progress.member;
+    let may_found = could_found && witness.is_none();
     let errand = Errand::new(spec, facts, &name, &token, &own_ranges, targets, may_found);
     let route = survey.boot.route.as_ref().filter(|(id, _)| *id == errand.id).map(|(_, route)| route);
 
@@ -56,8 +60,13 @@ pub fn decide(
     if alone && admission == Admission::Gate {
         found.push(nobody_to_join(spec, &name, progress));
     }
-    // With a `server`, RKE2 can never found, so even a lone member is given one: itself.
-    let itself = || Host::Address(addresses.first().copied().unwrap_or(Ipv4Addr::LOCALHOST.into())).into();
+    if let Some(witness) = witness.filter(|_| could_found && admission == Admission::Gate) {
+        let message =
+            format!("a supervisor has answered at {witness}, so this node will not found a cluster");
+        found
+            .push(FOUNDING.found(message, "if that cluster is gone for good, run `rke2-init apply --adopt`"));
+    }
+    let itself = || own_supervisor(&addresses);
     let server = (!founds).then(|| via.or_else(|| join_address(spec, &addresses)).unwrap_or_else(itself));
     let networks =
         addresses.iter().filter_map(|address| Some(facts.network.as_ref()?.find(*address)?.net.trunc()));
@@ -73,6 +82,11 @@ pub fn decide(
         errand,
     };
     (decision, found)
+}
+
+/// With a `server`, RKE2 can never found, so even a lone member is given one: itself.
+pub fn own_supervisor(addresses: &[IpAddr]) -> Endpoint {
+    Host::Address(addresses.first().copied().unwrap_or(Ipv4Addr::LOCALHOST.into())).into()
 }
 
 fn join_address(spec: &Spec, own: &[IpAddr]) -> Option<Endpoint> {
@@ -105,21 +119,20 @@ fn token(
     found: &mut Vec<Finding>,
 ) -> Token {
     let given = spec.token().cloned().unwrap_or_else(<Token as crate::spec::Decode>::blank);
-    let digest = |token: &Token| sha256_hex(token.credential.secret().as_bytes());
     let Some(used) = survey.facts.traces.token.as_ref().filter(|_| standing.joined && spec.is_server())
     else {
         if !progress.member {
-            progress.tokens = [digest(&given)].into();
+            progress.tokens = [given.digest()].into();
         }
         return given;
     };
     if progress.tokens.is_empty() {
-        progress.tokens.insert(digest(&given));
+        progress.tokens.insert(given.digest());
     }
-    progress.tokens.insert(digest(used));
-    if digest(&given) == digest(used) {
+    progress.tokens.insert(used.digest());
+    if given.digest() == used.digest() {
         given
-    } else if progress.tokens.contains(&digest(&given)) {
+    } else if progress.is_stale(&given, used) {
         let message = "is not the cluster's token any more, so the one in RKE2's data directory is used";
         found.push(TOKEN.found(message, "put the rotated token in every server's spec").at("cluster.token"));
         used.clone()

@@ -10,6 +10,7 @@ mod pins;
 mod standing;
 
 pub use decision::{Admission, Cloud, Decision};
+pub use joining::own_supervisor;
 pub use phase::Phase;
 use standing::Standing;
 
@@ -150,7 +151,7 @@ fn settle(
             if spec.is_server() || progress.ranges.is_some() {
                 require(Phase::Refused, check::host::overlap(&decision.ranges, network))?;
             }
-            require(Phase::WaitingForHost, check::host::prerequisites(facts))?;
+            require(Phase::WaitingForHost, check::host::prerequisites(facts, &decision.addresses))?;
         }
     }
     let state = standing.next_state(survey, pins::of(spec, &decision, standing.pins), progress, request);

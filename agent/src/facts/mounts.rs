@@ -44,5 +44,5 @@ fn unescape(point: &str) -> PathBuf {
 /// The path with links followed, as far as it exists.
 fn resolved(path: &Path) -> PathBuf {
     let real = |ancestor: &Path| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?));
-    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+    path.ancestors().find_map(real).unwrap_or_else(|| path.into()).components().collect()
 }

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
+use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
 use crate::spec::Cni;
@@ -23,6 +24,8 @@ pub struct Address {
     pub interface: String,
     /// The address with the length of its prefix.
     pub net: IpNet,
+    /// A cable is plugged in, or the virtual NIC is connected.
+    pub has_link: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -62,8 +65,9 @@ impl Network {
             let net = IpNet::with_netmask(ip(&entry.address?)?, ip(&entry.netmask?)?).ok()?;
             // An alias such as `eth0:1` belongs to `eth0`.
             let interface = entry.interface_name.split(':').next()?.to_owned();
+            let has_link = entry.flags.contains(InterfaceFlags::IFF_RUNNING);
             (is_hosts_own(&interface) && is_routable(net.addr()) && !unstable.contains(&net.addr()))
-                .then_some(Address { interface, net })
+                .then_some(Address { interface, net, has_link })
         });
         let mut routes: Vec<_> = table("/proc/net/route").lines().filter_map(ipv4_route).collect();
         routes.extend(table("/proc/net/ipv6_route").lines().filter_map(ipv6_route));

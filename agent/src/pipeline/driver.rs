@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::time::Instant;
 
-use super::{Look, write_failure};
+use super::{Look, stored, write_failure};
 use crate::check::Finding;
 use crate::check::catalog::node::SERVICE;
 use crate::decide::{Phase, Request};
@@ -149,7 +149,7 @@ impl Driver {
             return Ok(false);
         }
         state.files.rejected = Some(failed.id);
-        write::commit(root, &lock, &survey, &Plan::new(root, &survey, good.load(root)?, state, false)?)?;
+        write::commit(root, &lock, &survey, &stored::plan(root, &survey, &good, state)?)?;
         Ok(true)
     }
 }

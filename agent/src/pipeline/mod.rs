@@ -1,6 +1,7 @@
 //! The stages in order. `plan` and `status` stop after `look`; `apply` and `run` go on with a `Driver`.
 
 mod driver;
+mod stored;
 
 use std::path::PathBuf;
 
@@ -69,7 +70,7 @@ fn make_plan(root: &Root, survey: &Survey, verdict: &mut Verdict) -> anyhow::Res
     }
     let Course::Keep(_, state) = &verdict.course else { return Ok(None) };
     let Some(generation) = state.files.current() else { return Ok(None) };
-    Plan::new(root, survey, generation.load(root)?, (**state).clone(), false).map(Some)
+    stored::plan(root, survey, generation, (**state).clone()).map(Some)
 }
 
 fn write_failure(error: &anyhow::Error) -> Finding {

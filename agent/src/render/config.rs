@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{CSI_CHART, File, Kind, joined, pod_security, without_blanks, yaml_file};
+use super::{CSI_CHART, File, Files, Kind, joined, pod_security, without_blanks, yaml_file};
 use crate::decide::{Cloud, Decision};
 use crate::spec::{Provider, Setting, Spec, rke2_keys};
 use crate::support::distinct;
+use crate::yaml;
 
 pub const CONFIG_FILE: &str = "/etc/rancher/rke2/config.yaml";
 /// Every VMware node carries it from the start, so `mixed-hosts` can be switched on later.
@@ -55,6 +56,19 @@ pub fn file(spec: &Spec, decision: &Decision) -> anyhow::Result<File> {
         }
     }
     yaml_file(CONFIG_FILE, Kind::Config, &[without_blanks(config)])
+}
+
+/// Changes the config among `files`, without the spec that it came from.
+pub fn amend(files: &mut Files, change: impl Fn(&mut Value)) -> anyhow::Result<()> {
+    for file in files.0.iter_mut().filter(|file| file.path == *CONFIG_FILE) {
+        let before = yaml::to_json_documents(file.text.as_bytes()).unwrap_or_default();
+        let mut after = before.clone();
+        after.iter_mut().filter(|config| config.is_object()).for_each(&change);
+        if after != before {
+            *file = yaml_file(CONFIG_FILE, Kind::Config, &after)?;
+        }
+    }
+    Ok(())
 }
 
 fn value(setting: &Setting) -> Value {

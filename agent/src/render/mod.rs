@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 pub use charts::{configured_charts, objects as chart_objects};
-pub use config::{CONFIG_FILE, PLATFORM_LABEL};
+pub use config::{CONFIG_FILE, PLATFORM_LABEL, amend as amend_config};
 pub use cpi::{CPI_CHART, cpi_families, family};
 pub use csi::CSI_CHART;
 pub use file::{File, Files, Kind};

@@ -18,7 +18,7 @@ use uuid::Uuid;
 use crate::decide::Cloud;
 use crate::facts::Installed;
 use crate::facts::dmi::same_machine;
-use crate::spec::{NodeName, Provider, Ranges, Role};
+use crate::spec::{NodeName, Provider, Ranges, Role, Token};
 use crate::support::root::Root;
 
 pub const STATE_FOLDER: &str = "/var/lib/rke2-init";
@@ -90,6 +90,13 @@ impl State {
         let Versioned { format } = serde_json::from_slice(&bytes).context("it is damaged")?;
         ensure!(format == FORMAT, "it has format {format}, and this release of rke2-init reads {FORMAT}");
         serde_json::from_slice(&bytes).context("it is damaged")
+    }
+}
+
+impl Progress {
+    /// Whether the cluster once had `token`, and has been rotated to the one that RKE2 now `uses`.
+    pub fn is_stale(&self, token: &Token, uses: &Token) -> bool {
+        self.member && token.digest() != uses.digest() && self.tokens.contains(&token.digest())
     }
 }
 

@@ -8,6 +8,7 @@ checks! {
     NAME = "host.name", Fatal, "The host has a name of its own";
     MOUNT = "host.mount", Fail, "The data directory is mounted";
     ADDRESS = "host.address", Fatal, "The host has the chosen address";
+    LINK = "host.link", Fail, "The interface with the chosen address has a link";
     ROUTE = "host.route", Fail, "The host has a default route";
     INTERFACE = "host.interface", Warn, "The CNI's default interface has the node's address";
     OVERLAP = "host.overlap", Fail, "The pod and service ranges are clear of the host's networks";

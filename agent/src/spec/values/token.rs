@@ -3,6 +3,7 @@
 use super::Secret;
 use crate::check::catalog::spec::VALUE;
 use crate::spec::decode::{Decode, Decoder};
+use crate::support::sha256_hex;
 use crate::yaml::Node;
 
 #[derive(Clone, Debug)]
@@ -50,6 +51,11 @@ impl Token {
             ca_hash: ca_hash.map(str::to_owned),
             credential,
         })
+    }
+
+    /// Of the password alone, which the short and the secure form share.
+    pub fn digest(&self) -> String {
+        sha256_hex(self.credential.secret().as_bytes())
     }
 
     /// A secure token names the CA of a cluster that exists, so it can never found one.
