@@ -8,6 +8,7 @@ nsenter --net="/proc/$lab_pid/ns/net" ip link set "$cable" master switch up
 ip -batch "$folder/network"
 mount -t sysfs -o ro sysfs "$folder/sysfs"
 
+# Mounts are shared, as on a real host, so that they reach services with a mount namespace of their own.
 exec setpriv --bounding-set=-sys_boot,-sys_time,-sys_module,-sys_rawio,-mknod,-syslog,-audit_control,-audit_read \
     bwrap --unshare-pid --unshare-uts --unshare-ipc --unshare-cgroup --as-pid-1 --new-session --die-with-parent \
     --hostname localhost --clearenv --setenv container lab \
@@ -17,4 +18,4 @@ exec setpriv --bounding-set=-sys_boot,-sys_time,-sys_module,-sys_rawio,-mknod,-s
     --ro-bind "$folder/sysfs/class/net" /sys/class/net \
     --ro-bind "$folder/sysfs/devices/virtual/net" /sys/devices/virtual/net \
     --bind "$cgroup" /sys/fs/cgroup --remount-ro /sys \
-    /lib/systemd/systemd --unit=multi-user.target
+    sh -c 'mount --make-rshared / && exec /lib/systemd/systemd --unit=multi-user.target'

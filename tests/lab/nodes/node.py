@@ -57,18 +57,18 @@ class Node(Machine):
         return self.run("journalctl", "--no-pager", "--output=short-monotonic", *filters, check=False).stdout
 
     def wait_for_finding(self, check: str) -> str:
-        """Its cause and its fix."""
+        """Its cause, its fix and its file, a line each."""
 
         def find() -> Json | None:
             return next((finding for finding in self.status()["findings"] if finding["id"] == check), None)
 
         finding = wait_for(find, f"{self.name} to report {check}", timeout=60, interval=0.1)
-        return f"{finding['message']}\n{finding['fix']}"
+        return f"{finding['message']}\n{finding['fix']}\n{finding.get('file', '')}"
 
     def wait_until_stopped_by(self, check: str) -> str:
         """Like `wait_for_finding`, but systemd and the journal must tell it too, and RKE2 must not have started."""
         told = self.wait_for_finding(check)
-        cause, fix = (part[:20] for part in told.split("\n"))
+        cause, fix = (part[:20] for part in told.split("\n")[:2])
         wait_for(
             lambda: cause in self.unit("rke2-init", "StatusText"), "systemctl status to name the cause", timeout=30
         )

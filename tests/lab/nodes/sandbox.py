@@ -38,9 +38,11 @@ class Sandbox:
         self.cgroup = own_cgroup() / self.folder.name
         self.cgroup.mkdir()
         self.children: list[subprocess.Popen[bytes]] = []
+        # The owner of a user namespace pays for what is used in it, such as inotify instances.
+        as_owner = ["setpriv", f"--reuid={ROOT_UID}", f"--regid={ROOT_UID}", "--clear-groups"]
         # `cat` holds the namespaces for as long as we hold its input.
         self.holder = subprocess.Popen(
-            ["unshare", "--mount", "--propagation", "private", "unshare", "--user", "--net", "cat"],
+            ["unshare", "--mount", "--propagation", "private", *as_owner, "unshare", "--user", "--net", "cat"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
@@ -51,11 +53,12 @@ class Sandbox:
         for ids in ("uid_map", "gid_map"):
             Path(f"/proc/{self.holder.pid}/{ids}").write_text(f"0 {ROOT_UID} 65536")
         self.enter = (*LIMITS, "nsenter", f"--target={self.holder.pid}", "--user", "--mount", "--net")
+        self.see_mounts = ("nsenter", f"--target={self.holder.pid}", "--mount")
         if not real_disk:
             self.mount("-t", "tmpfs", "-o", "size=2g,mode=755", "disks", self.folder)
 
     def mount(self, *arguments: str | Path) -> None:
-        run("nsenter", f"--target={self.holder.pid}", "--mount", "mount", *arguments)
+        run(*self.see_mounts, "mount", *arguments)
 
     def outside(self, path: Path) -> Path:
         """Where we see a path of the sandbox."""

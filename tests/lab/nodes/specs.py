@@ -25,8 +25,10 @@ def merged(base: Json, changes: Json) -> Json:
         key = name.replace("_", "-")
         if value is None:
             result.pop(key, None)
+        elif isinstance(value, dict) and isinstance(result.get(key), dict):
+            result[key] = merged(result[key], value)
         else:
-            result[key] = merged(result.get(key, {}), value) if isinstance(value, dict) else value
+            result[key] = value
     return result
 
 

@@ -1,0 +1,197 @@
+"""However the nodes come up, there is exactly one cluster."""
+
+import os
+import random
+import shutil
+import time
+
+import pytest
+
+from lab.base import wait_for
+from lab.nodes import specs
+from lab.nodes.machine import GATEWAY
+from lab.nodes.node import DATA
+
+ROUNDS = int(os.environ.get("RKE2_INIT_ROUNDS", "20"))
+
+
+def clusters(nodes):
+    return {node.wait_for_event("ready")["cluster"] for node in nodes}
+
+
+def founders(nodes):
+    return [node.name for node in nodes for _ in node.events("founded")]
+
+
+def balanced(network, **cluster):
+    """Three servers that share one spec, with a balancer's address as the endpoint."""
+    servers = [network.node(f"cp-{number}") for number in (1, 2, 3)]
+    return servers, specs.server(cluster={"endpoint": GATEWAY, **cluster})
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_three_servers_and_twenty_workers_in_random_order(network, seed):
+    chance = random.Random(seed)
+    servers, spec = balanced(network, peers=chance.choice([[], ["10.77.0.11", "10.77.0.12", "10.77.0.13"]]))
+    workers = [network.node(f"worker-{number}") for number in range(20)]
+    for node in servers:
+        node.give(spec)
+    for node in workers:
+        node.give(specs.agent(cluster={"endpoint": GATEWAY}))
+
+    steps = [node.boot for node in servers + workers] + [lambda: network.balancer(servers)]
+    for step in chance.sample(steps, len(steps)):
+        step()
+        time.sleep(chance.expovariate(20))
+
+    assert len(clusters(servers + workers)) == 1
+    assert founders(servers) == ["cp-1"]
+
+
+@pytest.mark.parametrize("routed_to", ["the survivors", "nobody", "itself", "each in turn"])
+def test_a_rebuilt_first_server_joins_the_survivors(network, routed_to):
+    servers, spec = balanced(network, peers=["10.77.0.12"] if routed_to in ("nobody", "itself") else [])
+    network.balancer(servers)
+    (cluster,) = clusters([node.boot(spec) for node in servers])
+    servers[0].power_off()
+    servers[1].run("rke2", "delete-node", "cp-1")
+    backends = {"the survivors": servers[1:], "nobody": [], "itself": servers[:1], "each in turn": servers}
+    network.balancer(backends[routed_to], checked=False)
+    rebuilt = network.node("cp-1", servers[0].address).boot(spec)
+
+    if routed_to == "each in turn":
+        # RKE2 needs several connections in a row, so it cannot join through that.
+        wait_for(lambda: rebuilt.events("start") or "will not found" in str(rebuilt.status()), "its decision")
+        network.balancer(servers[1:])
+    assert clusters([rebuilt]) == {cluster}
+    assert founders([rebuilt]) == []
+
+
+def test_a_late_endpoint(network):
+    servers, spec = balanced(network)
+    worker = network.node("worker").boot(specs.agent(cluster={"endpoint": GATEWAY}))
+    for node in servers:
+        node.boot(spec)
+    servers[0].wait_until_joined()
+    for node in [*servers[1:], worker]:
+        node.wait_until_stopped_by("join.unreachable")
+
+    network.balancer(servers)
+    assert len(clusters([*servers, worker])) == 1
+    assert founders(servers) == ["cp-1"]
+
+
+def test_a_balancer_with_no_backends_is_no_cluster(network):
+    servers, spec = balanced(network)
+    network.balancer([])
+    for node in servers:
+        node.boot(spec)
+    servers[0].wait_until_joined()
+    assert [node.events("start") for node in servers[1:]] == [[], []]
+
+    network.balancer(servers)
+    assert len(clusters(servers)) == 1
+    assert founders(servers) == ["cp-1"]
+
+
+def test_a_balancer_that_routes_nodes_to_themselves(network):
+    servers, spec = balanced(network)
+    network.balancer(servers, checked=False, retries=3)
+    for node in servers:
+        node.boot(spec)
+    assert len(clusters(servers)) == 1
+    assert founders(servers) == ["cp-1"]
+
+
+def test_the_first_server_does_not_found_without_an_address_a_link_or_a_name_server(network):
+    first = network.node("cp-1").boot(specs.server(cluster={"endpoint": "kube.lab"}), addressed=False)
+    first.wait_until_stopped_by("host.address")
+    network.ip(f"link set {first.cable} down")
+    wait_for(lambda: "DOWN" in first.run("ip", "-brief", "link", "show", "eth0").stdout, "the link to drop")
+    first.ip(*first.addressing())
+    first.wait_until_stopped_by("host.link")
+    network.ip(f"link set {first.cable} up")
+    first.wait_until_stopped_by("join.dns")
+    time.sleep(2)  # Twice the window.
+    assert first.events("start") == []
+
+    network.dns({"kube.lab": GATEWAY})
+    first.wait_for_event("founded")
+
+
+def test_one_503_forbids_founding_even_after_a_reboot(network):
+    other = network.node("cp-0")
+    other.switch("starting")
+    other.boot(specs.lone_server(cluster={"first-server": "cp-0"}))
+    wait_for(lambda: other.run("ss", "-Hltn", "sport = 9345").stdout, "the supervisor to listen")
+    first = network.node("cp-1").boot(specs.server(cluster={"endpoint": other.address}))
+    first.wait_until_stopped_by("join.not-ready")
+
+    other.power_off()
+    first.reboot()
+    first.wait_until_stopped_by("join.unreachable")
+    assert "--adopt" in first.wait_for_finding("join.founding")
+    time.sleep(2)  # Twice the window.
+    other.unswitch("starting")
+    assert len(clusters([other.boot(), first])) == 1
+    assert founders([first]) == []
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    [{"token": f"K10{'a' * 64}::server:{specs.TOKEN}"}, {"first-server": None}, {"first-server": "cp-2"}],
+    ids=["secure token", "no first server", "another first server"],
+)
+def test_a_server_that_may_not_found_waits(network, cluster):
+    node = network.node("cp-1").boot(specs.server(cluster={"endpoint": GATEWAY, **cluster}))
+    node.wait_until_stopped_by("join.unreachable")
+    time.sleep(2)  # Twice the window.
+    assert node.events("start") == []
+
+
+def test_a_founder_whose_member_is_removed_never_founds_again(network):
+    servers, spec = balanced(network)
+    network.balancer(servers)
+    # Newer systemds restart a unit whatever its conditions, so a pending restart must be called off.
+    servers[0].add_unit("rke2-server.service.d/zz.conf", "[Service]\nRestartSec=1h\n")
+    first, second = (node.boot(spec) for node in servers[:2])
+    (cluster,) = clusters([first, second])
+    first.wait_for_config("server", f"https://{GATEWAY}:9345")
+    assert "server" not in first.events("start")[0]["config"]
+    assert not first.status()["restart-pending"]
+
+    network.balancer([])
+    second.run("rke2", "delete-node", "cp-1")
+    first.wait_for_event("fatal")
+    wait_for(lambda: first.unit("rke2-server", "SubState") in ("dead", "failed"), "the restart to be called off")
+    first.reboot()
+    first.wait_until_stopped_by("node.tombstone")
+    assert second.events("ready")[0]["cluster"] == cluster
+
+
+def test_a_lone_founder_that_lost_its_data_does_not_found_again(founder):
+    founder.power_off()
+    shutil.rmtree(founder.path(DATA))
+    founder.forget_events()
+    founder.boot()
+    founder.wait_for_finding("node.refounding")
+    founder.wait_for_event("fatal")
+    assert founders([founder]) == []
+
+
+def test_a_founder_whose_spec_is_corrected_while_rke2_keeps_failing(network):
+    spec = specs.server(cluster={"endpoint": GATEWAY})
+    node = network.node("cp-1").boot(specs.merged(spec, {"rke2": {"kubelet-arg": "standin-crash"}}))
+    node.wait_for_event("fatal")
+    node.give(specs.merged(spec, {"rke2": {"service-cidr": "10.90.0.0/16"}}))
+    node.wait_for_event("founded")
+
+
+def test_a_founder_gains_a_server_even_if_its_spec_has_broken_meanwhile(network):
+    node = network.node("cp-1")
+    node.switch("starting")
+    node.boot(specs.lone_server()).wait_for_event("start")
+    node.give({"role": "server", "typo": 1})
+    node.wait_for_finding("spec.key")
+    node.unswitch("starting")
+    node.wait_for_config("server", f"https://{node.address}:9345")
