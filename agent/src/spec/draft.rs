@@ -6,7 +6,7 @@ use super::decode::Decoder;
 use super::merge::merge;
 use super::sources::{CONFIG_FILE, Inputs, Source};
 use super::{Secret, Spec};
-use crate::check::catalog::spec::{KEY, MISSING, SYNTAX};
+use crate::check::catalog::spec::{FILE_UNCHECKED, KEY, MISSING, SYNTAX};
 use crate::check::{self, Finding};
 use crate::yaml::{self, Map, Node, Place, Value};
 
@@ -50,6 +50,15 @@ impl Draft {
         let secrets: Vec<&Secret> = decoder.secrets.iter().map(|(_, secret)| secret).collect();
         for finding in check::spec::all(&spec, &secrets) {
             decoder.add_unless_follow_up(finding);
+        }
+        for (key, path) in
+            spec.registries.tls_files().filter(|(_, path)| !inputs.has_attachment(path.as_ref()))
+        {
+            let message =
+                format!("{path} is not here, and without it nothing can be pulled from that registry");
+            decoder.add_unless_follow_up(
+                FILE_UNCHECKED.found(message, "make sure that the node has it").at(key),
+            );
         }
         findings.append(&mut decoder.findings);
         findings.retain(|finding| !spec.ignores(finding));

@@ -31,6 +31,7 @@ pub fn commit(
     let mut batch = Batch::new(root);
     let kept = kept::stage(root, &mut batch, survey, &plan.changes)?;
     if let Some(generation) = plan.generation().filter(|generation| !root.exists(generation.path())) {
+        sync_spec(root, survey);
         let own = Files(plan.files.own().cloned().collect());
         batch.write(&generation.path(), &serde_json::to_vec(&own)?, PRIVATE)?;
     }
@@ -65,6 +66,14 @@ pub fn commit(
         save_state(root, &plan.state)?;
     }
     Ok(kept)
+}
+
+/// cloud-init writes the spec once and does not sync it, so a power cut could leave it empty for good.
+fn sync_spec(root: &Root, survey: &Survey) {
+    for path in survey.draft.files.iter().filter(|_| root.is_live()) {
+        // One on a read-only medium cannot be synced, and need not be.
+        let _ = std::fs::File::open(path).and_then(|file| file.sync_all());
+    }
 }
 
 /// For what is learnt outside a pass, such as that RKE2 is ready.

@@ -84,6 +84,15 @@ fn what_is_fatal_or_useless_downstream_is_refused() {
 }
 
 #[test]
+fn a_registrys_missing_tls_file_is_named() {
+    let node = Node::case("worker");
+    node.amend("registries: {configs: {a.example.com: {tls: {ca_file: /ca.pem}}}}");
+    node.run(&["validate"]).expect(0, "/ca.pem is not here");
+    node.write("ca.pem", "");
+    assert_eq!(node.run(&["validate"]).err, "");
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     let node = Node::case("nutanix-green");
     let doubling: String = (1..40).map(|n| format!("x-{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
