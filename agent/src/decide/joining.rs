@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use super::standing::Standing;
 use super::{Admission, Cloud, Decision};
 use crate::check::Finding;
-use crate::check::catalog::join::FOUNDING;
+use crate::check::catalog::join::{FOUNDING, PEERS};
 use crate::check::catalog::node::{REFOUNDING, TOKEN};
 use crate::facts::Survey;
 use crate::gate::Errand;
@@ -59,6 +59,13 @@ pub fn decide(
     };
     if alone && admission == Admission::Gate {
         found.push(nobody_to_join(spec, &name, progress));
+    }
+    let is_itself =
+        |target: &Endpoint| target.host.address().is_some_and(|address| addresses.contains(&address));
+    if may_found && !alone && errand.targets.iter().all(is_itself) {
+        let message =
+            "the only join address is this node's own, so once rebuilt it would found a second cluster";
+        found.push(PEERS.found(message, "list the other servers in `cluster.peers`"));
     }
     if let Some(witness) = witness.filter(|_| could_found && admission == Admission::Gate) {
         let message =

@@ -20,6 +20,14 @@ fn a_member_never_founds_again_even_without_its_data() {
 }
 
 #[test]
+fn a_first_server_that_could_ask_only_itself_is_warned() {
+    let node = Node::case("nutanix-green");
+    let alone = "node: {ip: 192.0.2.11}\ncluster: {first-server: green-1, endpoint: 192.0.2.11}";
+    node.amend(alone).run(&["apply"]).expect(0, "join.peers");
+    assert_eq!(node.amend(&alone.replace("first-", "peers: 192.0.2.12, first-")).apply().err, "");
+}
+
+#[test]
 fn a_secure_token_never_founds() {
     let node = Node::case("two-vcenters");
     node.amend(&format!("cluster: {{token: 'K10{}::server:secret'}}", "a".repeat(64))).apply();

@@ -11,5 +11,6 @@ checks! {
     CLOCK = "join.clock", Fail, "The clock agrees with the supervisor's";
     SETTINGS = "join.settings", Fail, "The cluster-wide settings are the cluster's";
     MEMBER = "join.member", Fail, "No other machine's etcd member has this node's name";
+    PEERS = "join.peers", Warn, "The first server has another server to ask before it founds";
     FOUNDING = "join.founding", Warn, "Nothing keeps the first server from founding";
 }
