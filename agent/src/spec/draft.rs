@@ -6,7 +6,7 @@ use super::decode::Decoder;
 use super::merge::merge;
 use super::sources::{CONFIG_FILE, Inputs, Source};
 use super::{Secret, Spec};
-use crate::check::catalog::spec::{KEY, MISSING, SYNTAX};
+use crate::check::catalog::spec::{FILE_UNCHECKED, KEY, MISSING, SYNTAX};
 use crate::check::{self, Finding};
 use crate::yaml::{self, Map, Node, Place, Value};
 
@@ -51,6 +51,15 @@ impl Draft {
         for finding in check::spec::all(&spec, &secrets) {
             decoder.add_unless_follow_up(finding);
         }
+        for (key, path) in
+            spec.registries.tls_files().filter(|(_, path)| !inputs.has_attachment(path.as_ref()))
+        {
+            let message =
+                format!("{path} is not here, and without it nothing can be pulled from that registry");
+            decoder.add_unless_follow_up(
+                FILE_UNCHECKED.found(message, "make sure that the node has it").at(key),
+            );
+        }
         findings.append(&mut decoder.findings);
         findings.retain(|finding| !spec.ignores(finding));
         findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
@@ -78,13 +87,26 @@ pub(super) fn place(finding: Finding, at: &Place) -> Finding {
     Finding { line: Some(at.line), ..finding.in_file(&at.file) }
 }
 
+/// The parser trips a line or so after what copying from a web page leaves behind, and does not name it.
+fn syntax_fix(text: &str, line_index: usize) -> &'static str {
+    let near = || text.lines().take(line_index + 1).skip(line_index.saturating_sub(1));
+    if text.trim_start().starts_with("```") || near().any(|line| line.starts_with("```")) {
+        "remove Markdown's ``` lines"
+    } else if near().any(|line| line.contains('\u{a0}')) {
+        "replace the no-break space on this line, or the one before, with a plain space"
+    } else if near().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        "indent with spaces, not tabs"
+    } else {
+        "check the indentation, and put text that holds punctuation in single quotes"
+    }
+}
+
 /// The one map that a file holds, if it holds anything.
 pub(super) fn parse_one(source: &Source, findings: &mut Vec<Finding>) -> Option<Node> {
     let parsed = match yaml::parse_at(&source.text, source.start.clone()) {
         Ok(parsed) => parsed,
         Err(error) => {
-            let fix =
-                "check the indentation (spaces only), and put text that holds punctuation in single quotes";
+            let fix = syntax_fix(&source.text, error.at.line.saturating_sub(source.start.line));
             findings.push(place(SYNTAX.found(format!("invalid YAML: {}", error.message), fix), &error.at));
             return None;
         }
