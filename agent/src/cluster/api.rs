@@ -11,7 +11,7 @@ use super::{ContainerStatus, Meta, Node, Pod};
 
 const PAGE_SIZE: &str = "2000";
 /// Several times a page of the largest Nodes.
-const MAX_REPLY_MIB: usize = 256;
+const MAX_REPLY_MIB: u64 = 256;
 
 pub struct Api(pub kube::Client);
 
@@ -71,15 +71,15 @@ impl Api {
             Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, format).body(body)?;
         match self.0.request_stream(request).await {
             Ok(reply) => {
-                let (mut text, limit) = (String::new(), MAX_REPLY_MIB << 20);
-                let mut reply = std::pin::pin!(reply.take(limit as u64));
-                let length =
-                    reply.read_to_string(&mut text).await.context("cannot read the API server's reply")?;
+                // Not `read_to_string`, which clears all its spare room again each time it has had to wait.
+                let (mut body, limit) = (Vec::new(), MAX_REPLY_MIB << 20);
+                let copied = futures_util::io::copy_buf(reply.take(limit), &mut body).await;
+                let length = copied.context("cannot read the API server's reply")?;
                 anyhow::ensure!(
                     length < limit,
                     "the API server's reply is over the limit of {MAX_REPLY_MIB} MiB"
                 );
-                Ok(Some(text))
+                Ok(Some(String::from_utf8(body).context("the API server's reply is not UTF-8")?))
             }
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             Err(kube::Error::Api(status)) => {
