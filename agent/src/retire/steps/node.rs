@@ -57,10 +57,13 @@ impl Run<'_> {
     pub(super) async fn delete_node(&self, meta: &Meta) -> anyhow::Result<()> {
         let path = Node::path(&meta.name);
         self.until(async || {
-            if self.api.get::<Node>(&path).await?.is_none_or(|node| node.metadata.uid != meta.uid) {
+            let Some(node) = self.api.get::<Node>(&path).await?.filter(|node| node.metadata.uid == meta.uid)
+            else {
                 return Ok(Progress::Done(()));
+            };
+            if node.metadata.deletion_timestamp.is_none() {
+                self.api.delete(&path, meta).await?;
             }
-            self.api.delete(&path, meta).await?;
             Ok(Progress::Waiting(format!("a finalizer holds the Node {meta}")))
         })
         .await?;
