@@ -87,7 +87,7 @@ impl Starter {
         let mut step = Step::default();
         let is_due = match look.verdict.decision() {
             _ if look.verdict.joined => {
-                let was_turned_away = unit.was_skipped && notes::WAS_HELD.is_set(root);
+                let was_turned_away = notes::WAS_HELD.is_set(root) && self.systemd.was_skipped(role).await?;
                 request.start || was_turned_away || !(state.progress.enabled || was_stopped || is_manual)
             }
             Some(decision) if is_prepared && !was_stopped && !is_manual => {

@@ -16,7 +16,13 @@ use crate::spec::Role;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const SYSTEMD: &str = "org.freedesktop.systemd1";
+const MANAGER: &str = "org.freedesktop.systemd1.Manager";
+const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
 const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
+
+/// Name, description, load, active and sub state, followed unit and path; then its job's id, type and path.
+type ListedUnit =
+    (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
 
 /// It connects when it is first used.
 #[derive(Default)]
@@ -57,9 +63,7 @@ impl Systemd {
     }
 
     async fn manager(&mut self, method: &str, body: &(impl Serialize + DynamicType)) -> anyhow::Result<()> {
-        self.call([SYSTEMD, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", method], body)
-            .await
-            .map(drop)
+        self.call([SYSTEMD, MANAGER_PATH, MANAGER, method], body).await.map(drop)
     }
 
     async fn property<T>(&mut self, [service, path, interface, name]: [&str; 4]) -> anyhow::Result<T>
@@ -87,20 +91,28 @@ impl Systemd {
         self.manager("Reload", &()).await
     }
 
+    /// In one call where it is down, because systemd loads a unit that is not enabled anew for each.
     pub async fn unit(&mut self, role: Role) -> anyhow::Result<Unit> {
-        let path = unit_path(role);
-        let of_unit = |name| [SYSTEMD, &path, "org.freedesktop.systemd1.Unit", name];
-        let of_service = |name| [SYSTEMD, &path, "org.freedesktop.systemd1.Service", name];
-        let (job, _): (u32, OwnedObjectPath) = self.property(of_unit("Job")).await?;
-        let state: String = self.property(of_unit("ActiveState")).await?;
-        let mut unit = Unit::new(role, &state, job != 0);
-        if unit.is_down() {
-            let was_checked = self.property::<u64>(of_unit("ConditionTimestampMonotonic")).await? != 0;
-            unit.was_skipped = was_checked && !self.property::<bool>(of_unit("ConditionResult")).await?;
-        } else {
-            unit.started_at = self.property(of_service("ExecMainStartTimestampMonotonic")).await?;
+        let reply =
+            self.call([SYSTEMD, MANAGER_PATH, MANAGER, "ListUnitsByNames"], &(vec![role.unit()],)).await?;
+        let listed = reply.body().deserialize::<Vec<ListedUnit>>()?.pop();
+        let (_, _, _, active_state, _, _, _, job, _, _) = listed.context("it lists no such unit")?;
+        let mut unit = Unit::new(role, &active_state, job != 0);
+        if !unit.is_down() {
+            let service = "org.freedesktop.systemd1.Service";
+            unit.started_at = self
+                .property([SYSTEMD, &unit_path(role), service, "ExecMainStartTimestampMonotonic"])
+                .await?;
         }
         Ok(unit)
+    }
+
+    /// Whether its last start was skipped because of a condition, such as our hold.
+    pub async fn was_skipped(&mut self, role: Role) -> anyhow::Result<bool> {
+        let path = unit_path(role);
+        let of_unit = |name| [SYSTEMD, &path, "org.freedesktop.systemd1.Unit", name];
+        let was_checked = self.property::<u64>(of_unit("ConditionTimestampMonotonic")).await? != 0;
+        Ok(was_checked && !self.property::<bool>(of_unit("ConditionResult")).await?)
     }
 
     /// From now on, `changed` returns when this role's unit does something. True if it did not before.
@@ -137,8 +149,8 @@ impl Systemd {
 
     /// Its config alone, which disturbs no connection.
     pub async fn reload_network_manager(&mut self) -> anyhow::Result<()> {
-        const MANAGER: &str = "org.freedesktop.NetworkManager";
-        self.call([MANAGER, "/org/freedesktop/NetworkManager", MANAGER, "Reload"], &1u32).await.map(drop)
+        const NM: &str = "org.freedesktop.NetworkManager";
+        self.call([NM, "/org/freedesktop/NetworkManager", NM, "Reload"], &1u32).await.map(drop)
     }
 }
 

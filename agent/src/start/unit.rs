@@ -1,5 +1,7 @@
 //! RKE2's unit, as systemd sees it.
 
+use std::time::Duration;
+
 use crate::check::Finding;
 use crate::check::catalog::node::SERVICE;
 use crate::spec::{Draft, Role};
@@ -11,8 +13,6 @@ use crate::support::root::Root;
 pub struct Unit {
     pub role: Role,
     pub activity: Activity,
-    /// Its last start was skipped because of a condition, such as our hold.
-    pub was_skipped: bool,
     /// When its process started, in microseconds on the monotonic clock; 0 if it has none yet.
     pub started_at: u64,
 }
@@ -36,7 +36,7 @@ impl Unit {
             "active" | "reloading" | "refreshing" => Activity::Up,
             _ => Activity::Down,
         };
-        Self { role, activity, was_skipped: false, started_at: 0 }
+        Self { role, activity, started_at: 0 }
     }
 
     pub fn is_down(&self) -> bool {
@@ -64,7 +64,11 @@ impl Unit {
     }
 
     /// Why it is still starting, if its log says.
-    pub async fn complaint(&self, draft: &Draft) -> Option<Finding> {
+    pub async fn complaint(&self, root: &Root, draft: &Draft) -> Option<Finding> {
+        // Reading the journal would only slow a start that has just begun.
+        if notes::STARTED.age(root).is_some_and(|age| age < Duration::from_secs(1)) {
+            return None;
+        }
         let unit = self.role.unit();
         let arguments = ["--boot", "--unit", unit, "--lines=60", "--output=cat", "--all", "--quiet"];
         let log = command::run("journalctl", arguments).await.ok()?;

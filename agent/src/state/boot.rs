@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder};
 use std::marker::PhantomData;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use serde::de::DeserializeOwned;
@@ -92,6 +93,10 @@ impl<T: Serialize + DeserializeOwned + PartialEq> Note<T> {
 
     pub fn is_set(&self, root: &Root) -> bool {
         root.exists(self.path())
+    }
+
+    pub fn age(&self, root: &Root) -> Option<Duration> {
+        root.join(self.path()).metadata().ok()?.modified().ok()?.elapsed().ok()
     }
 
     pub fn get(&self, root: &Root) -> Option<T> {

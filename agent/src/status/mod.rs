@@ -92,7 +92,7 @@ impl Report {
             );
         }
         if let Some(unit) = unit.filter(|unit| unit.activity == Activity::Starting) {
-            trouble.splice(..0, unit.complaint(&survey.draft).await);
+            trouble.splice(..0, unit.complaint(root, &survey.draft).await);
         }
         let restart_pending = unit
             .zip(survey.state().and(look.state()))
