@@ -1,6 +1,7 @@
 //! The join gate: RKE2 first starts when there is a cluster to join, or proof enough that there is none.
 
 mod errand;
+mod lookup;
 mod probe;
 mod settings;
 mod trust;

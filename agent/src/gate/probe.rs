@@ -1,6 +1,7 @@
 //! Asking one supervisor, by calls that change nothing there.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -8,11 +9,11 @@ use reqwest::{StatusCode, header};
 use serde_json::Value;
 
 use super::errand::{Errand, ServerErrand};
-use super::settings;
 use super::trust::Trusted;
+use super::{lookup, settings};
 use crate::check::Finding;
-use crate::check::catalog::join::{AGENT_TOKEN, CLOCK, DNS, MEMBER, NOT_READY, TOKEN, UNREACHABLE};
-use crate::spec::{Credential, Endpoint, Host, Ranges, Token};
+use crate::check::catalog::join::{AGENT_TOKEN, CLOCK, MEMBER, NOT_READY, TOKEN, UNREACHABLE};
+use crate::spec::{Credential, Endpoint, Ranges, Token};
 use crate::support::tls;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,7 +22,7 @@ const MAX_SKEW: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Debug)]
 pub enum Answer {
-    /// This host's own network or DNS fails, so the silence proves nothing.
+    /// The failure proves nothing, as when this host's own network or DNS is at fault.
     Unknown(Finding),
     Silent(Finding),
     /// Something is there, and cannot be joined as things are.
@@ -31,6 +32,7 @@ pub enum Answer {
 
 pub struct Probe {
     pub target: Endpoint,
+    addresses: Vec<SocketAddr>,
     /// Kept while the supervisor is not ready, so that waiting costs one request a round.
     trusted: Option<Trusted>,
     pub requests: u32,
@@ -47,7 +49,7 @@ fn present(finding: Finding) -> Answer {
 
 impl Probe {
     pub fn new(target: Endpoint) -> Self {
-        Self { target, trusted: None, requests: 0 }
+        Self { target, addresses: Vec::new(), trusted: None, requests: 0 }
     }
 
     pub async fn ask(&mut self, errand: &Errand) -> Answer {
@@ -60,8 +62,8 @@ impl Probe {
     }
 
     async fn interview(&mut self, errand: &Errand) -> Result<Answer, Answer> {
+        self.addresses = lookup::addresses(&self.target).await.map_err(Answer::Unknown)?;
         if self.trusted.is_none() {
-            self.resolve().await?;
             let (reply, presented) = self.get(errand, "/cacerts", None).await?;
             let bundle = self.expect_ok(reply)?;
             self.trusted =
@@ -91,19 +93,6 @@ impl Probe {
         } else {
             Answer::Present(obstacles)
         })
-    }
-
-    async fn resolve(&self) -> Result<(), Answer> {
-        let Host::Name(name) = &self.target.host else { return Ok(()) };
-        let lookup =
-            tokio::time::timeout(2 * TIMEOUT, tokio::net::lookup_host((name.as_str(), self.target.port)));
-        match lookup.await {
-            Ok(Ok(_)) => Ok(()),
-            _ => Err(Answer::Unknown(DNS.found(
-                format!("{name} does not resolve from this host"),
-                "create the DNS record, or correct the name or the host's name servers",
-            ))),
-        }
     }
 
     /// The names of etcd's members; none where the cluster has another datastore.
@@ -151,6 +140,7 @@ impl Probe {
                     None => Err(rustls::CertificateError::UnknownIssuer.into()),
                 }
             })?;
+            let client = client.resolve_to_addrs(&self.target.host.to_string(), &self.addresses).build()?;
             let request = client.get(format!("{}{path}", self.target));
             let request = match login.map(|(user, token)| (user, &token.credential)) {
                 Some((user, Credential::Password(password))) => {
@@ -194,19 +184,15 @@ impl Probe {
     fn failure(&self, error: Option<anyhow::Error>, showed_certificate: bool) -> Answer {
         let target = &self.target;
         let cause = error.as_ref().map(|error| error.root_cause().to_string()).unwrap_or_default();
-        let io_kind = error
-            .iter()
-            .flat_map(anyhow::Error::chain)
-            .find_map(|cause| Some(cause.downcast_ref::<std::io::Error>()?.kind()));
-        let is_dns =
-            error.iter().flat_map(anyhow::Error::chain).any(|cause| cause.to_string() == "dns error");
+        let io_error =
+            error.iter().flat_map(anyhow::Error::chain).find_map(|cause| cause.downcast_ref::<io::Error>());
         let fix = "check that the servers are up, and that port 9345 is open and balanced to them";
         let unreachable = UNREACHABLE.found(format!("no supervisor answers at {target}: {cause}"), fix);
-        match io_kind {
+        match io_error.map(io::Error::kind) {
             _ if showed_certificate => {
                 present(NOT_READY.found(format!("{target} broke off its answer: {cause}"), fix))
             }
-            _ if is_dns => Answer::Unknown(unreachable),
+            _ if io_error.is_some_and(is_alert) => Answer::Unknown(unreachable),
             Some(
                 ErrorKind::NetworkUnreachable
                 | ErrorKind::NetworkDown
@@ -216,6 +202,14 @@ impl Probe {
             _ => Answer::Silent(unreachable),
         }
     }
+}
+
+/// Something speaks TLS there, and may be a supervisor that has no certificate yet.
+fn is_alert(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|inner| {
+        matches!(inner.downcast_ref(), Some(rustls::Error::AlertReceived(_)))
+            || inner.downcast_ref().is_some_and(is_alert)
+    })
 }
 
 fn is_denied(reply: &Reply) -> bool {

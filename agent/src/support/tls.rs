@@ -59,7 +59,7 @@ pub fn system_roots() -> Vec<CertificateDer<'static>> {
 pub fn client(
     timeout: Duration,
     trust: impl Fn(Presented) -> Result<(), rustls::Error> + Send + Sync + 'static,
-) -> anyhow::Result<reqwest::Client> {
+) -> anyhow::Result<reqwest::ClientBuilder> {
     let mut config = rustls::ClientConfig::builder_with_provider(Arc::new(provider()))
         .with_safe_default_protocol_versions()?
         .dangerous()
@@ -68,7 +68,8 @@ pub fn client(
     // A resumed session shows no certificate, so `trust` would not be asked.
     config.resumption = rustls::client::Resumption::disabled();
     let builder = reqwest::Client::builder().tls_backend_preconfigured(config).timeout(timeout);
-    Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).build()?)
+    // The time to connect is shared out among a name's addresses, so that a dead one does not hide the others.
+    Ok(builder.connect_timeout(timeout).no_proxy().redirect(reqwest::redirect::Policy::none()))
 }
 
 /// A reply's body, given up on as soon as it passes `limit` bytes.

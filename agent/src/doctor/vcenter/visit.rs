@@ -37,7 +37,8 @@ impl<'a> Visit<'a> {
                 *latest = Some(verdict);
             }
             answer
-        })?;
+        })?
+        .build()?;
         let address = vcenter.host.with_port(vcenter.port.0);
         let client = Client::new(http, format!("https://{address}").parse()?, timeout);
         Ok(Self { vcenter, client, address, timeout, verdict })
