@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -115,7 +116,7 @@ def test_the_first_server_does_not_found_without_an_address_a_link_or_a_name_ser
     time.sleep(2)  # Twice the window.
     assert first.events("start") == []
 
-    network.dns({"kube.lab": GATEWAY})
+    network.dns(GATEWAY)
     first.wait_for_event("founded")
 
 
@@ -195,3 +196,56 @@ def test_a_founder_gains_a_server_even_if_its_spec_has_broken_meanwhile(network)
     node.wait_for_finding("spec.key")
     node.unswitch("starting")
     node.wait_for_config("server", f"https://{node.address}:9345")
+
+
+def test_a_unit_that_the_template_enabled_does_not_found(network, founder):
+    node = network.node("cp-2").boot()
+    node.run("systemctl", "enable", "rke2-server")
+    node.reboot()
+    node.wait_for_finding("node.early-unit")
+    node.run("systemctl", "is-system-running", "--wait")
+    assert node.events("start") == []
+    node.give(specs.server())
+    assert len(clusters([founder, node])) == 1
+
+
+@pytest.mark.parametrize("daemon", ["beside the daemon", "alone"])
+def test_several_applies_at_once_found_once(network, daemon):
+    node = network.node("cp-1").boot()
+    if daemon == "alone":
+        node.run("systemctl", "stop", "rke2-init")
+    node.give(specs.server(cluster={"endpoint": GATEWAY}))
+    applies = [subprocess.Popen(node.command("rke2-init", "apply", "--wait", "--timeout=1m")) for _ in range(3)]
+    assert [apply.wait() for apply in applies] == [0, 0, 0]
+    assert (founders([node]), len(node.events("start"))) == (["cp-1"], 1)
+    assert node.config()["server"] == f"https://{GATEWAY}:9345"
+    assert node.unit("rke2-server", "UnitFileState") == "enabled"
+
+
+def test_an_ipv6_record_that_the_host_cannot_use_does_not_stop_founding(network):
+    network.dns(GATEWAY, "fd77::1")
+    network.node("cp-1").boot(specs.server(cluster={"endpoint": "kube.lab"})).wait_for_event("founded")
+
+
+def test_an_endpoint_that_the_host_has_no_route_to_proves_nothing(network):
+    node = network.node("cp-1").boot(specs.server(cluster={"endpoint": "fd77::1"}))
+    assert "unreachable" in node.wait_until_stopped_by("join.unreachable")
+
+
+def test_a_dead_address_in_round_robin_dns_does_not_hide_the_live_one(network):
+    old = network.node("cp-0").boot(specs.lone_server(cluster={"first-server": "cp-0"}, rke2={"tls-san": "kube.lab"}))
+    old.wait_until_joined()
+    # The resolver puts first the address that is nearest to the host's own.
+    network.dns(old.address, "10.77.0.12")
+    node = network.node("cp-1", "10.77.0.13").boot()
+    node.ip("neighbour add 10.77.0.12 lladdr 02:00:00:00:00:99 dev eth0")
+    node.give(specs.server(cluster={"endpoint": "kube.lab"}))
+    assert wait_for(lambda: node.events("start"), "its decision")[0]["config"]["server"] == ["https://kube.lab:9345"]
+
+
+def test_a_tls_server_without_a_certificate_is_no_silence(network):
+    node = network.node("cp-1").boot()
+    node.run("systemd-run", "openssl", "s_server", "-nocert", "-www", "-accept", "9345")
+    wait_for(lambda: node.run("ss", "-Hltn", "sport = 9345").stdout, "the server to listen")
+    node.give(specs.server(cluster={"endpoint": node.address}))
+    assert "alert" in node.wait_until_stopped_by("join.unreachable")

@@ -25,9 +25,9 @@ def test_no_dns_then_no_record_then_unreachable(network):
     network.node("cp-1").boot(specs.lone_server(rke2={"tls-san": "kube.lab"}))
     node = network.node("worker").boot(specs.agent(cluster={"endpoint": "kube.lab"}))
     assert "kube.lab" in node.wait_until_stopped_by("join.dns")
-    network.dns({"kube.lab": GATEWAY})
+    network.dns(GATEWAY)
     assert "kube.lab:9345" in node.wait_until_stopped_by("join.unreachable")
-    network.dns({"kube.lab": specs.FIRST_ADDRESS})
+    network.dns(specs.FIRST_ADDRESS)
     node.wait_until_joined()
 
 
@@ -39,9 +39,11 @@ def test_a_supervisor_that_is_not_ready_is_asked_gently(network, switch):
     joiners = [network.node("worker").boot(specs.agent()), network.node("cp-2").boot(specs.server())]
     for node in joiners:
         node.wait_until_stopped_by("join.not-ready")
+        assert "rke2-init" not in node.run("ss", "--listening", "--tcp", "--udp", "--processes").stdout
 
     for node in joiners:
-        probes = wait_for(lambda node=node: server.probes_from(node)[2:][6:] and server.probes_from(node)[2:], "probes")
+        wait_for(lambda node=node: len(server.probes_from(node)) > 10, "enough probes to give a rate")
+        probes = server.probes_from(node)[2:]
         gaps = [later["time"] - earlier["time"] for earlier, later in itertools.pairwise(probes)]
         assert len(gaps) / sum(gaps) < 2, "requests a second"
         assert max(gaps) - min(gaps) > 0.02, "jitter"
@@ -52,7 +54,7 @@ def test_a_supervisor_that_is_not_ready_is_asked_gently(network, switch):
 
 
 def test_a_name_that_the_certificate_lacks_gets_no_credential(network, founder):
-    network.dns({"kube.lab": founder.address})
+    network.dns(founder.address)
     node = network.node("worker").boot(specs.agent(cluster={"endpoint": "kube.lab"}))
     told = node.wait_until_stopped_by("join.certificate-name")
     assert "kube.lab" in told and "tls-san" in told
@@ -94,6 +96,7 @@ def test_each_kind_of_token_that_rke2_accepts(network):
         network.node("bootstrap").boot(specs.agent(cluster={"token": "abcdef.0123456789abcdef"})),
     ]
     with_the_servers_token = network.node("refused").boot(specs.agent())
+    network.node("cp-3").boot(specs.server()).wait_until_stopped_by("join.agent-token")
     assert "agent token" in with_the_servers_token.wait_until_stopped_by("join.token")
     for node in joiners:
         node.wait_until_joined()
@@ -166,3 +169,14 @@ def test_probes_go_the_way_that_rke2_will(network, founder):
     assert founder.probes_from(node)
     assert node.status()["findings"] == []
     assert "CONNECT" not in network.log_of("proxy").replace("CONNECT  ", "")
+
+
+def test_a_cluster_on_ipv6_alone(network):
+    nodes = [network.node(name).boot(addressed=False) for name in ("cp-1", "cp-2", "worker")]
+    cluster = {"endpoint": "fd77::1"}
+    given = [specs.server(cluster=cluster), specs.server(cluster=cluster), specs.agent(cluster=cluster)]
+    for number, (node, spec) in enumerate(zip(nodes, given, strict=True), 1):
+        node.ip(f"address add fd77::{number}/64 dev eth0", "route add ::/0 via fd77::ff")
+        node.give(spec)
+    for number, node in enumerate(nodes, 1):
+        assert node.wait_until_joined().config()["node-ip"] == [f"fd77::{number}"]

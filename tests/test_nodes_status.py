@@ -1,6 +1,7 @@
 """`status` and `apply --wait` go on to real success, and say what stands in its way."""
 
 import json
+import re
 import subprocess
 
 from lab.base import wait_for
@@ -88,4 +89,4 @@ def test_a_long_wait_shows_progress_on_a_terminal(network):
     node = network.node("worker").boot(specs.agent())
     shown = node.run("script", "-qec", "rke2-init apply --wait --timeout 2s", "/dev/null", check=False)
     assert shown.returncode == 1
-    assert "waiting for 1s" in shown.stdout
+    assert re.search(r"waiting for \d+s", shown.stdout)

@@ -57,9 +57,9 @@ class Network:
     def log_of(self, service: str) -> str:
         return self.sandbox.outside(self.sandbox.folder / f"{service}.log").read_text()
 
-    def dns(self, records: dict[str, str]) -> None:
-        """Answers for the `lab` domain. Until this is called, the nodes' name server is down."""
-        lines = ["no-resolv", "no-hosts", "local=/#/", *(f"host-record={name},{ip}" for name, ip in records.items())]
+    def dns(self, *addresses: str) -> None:
+        """Gives kube.lab these addresses. Until this is called, the nodes' name server is down."""
+        lines = ["no-resolv", "no-hosts", "local=/#/", *(f"host-record=kube.lab,{address}" for address in addresses)]
         self.serve("dns", 53, "\n".join(lines), "dnsmasq", "--no-daemon", "-C")
 
     def balancer(self, backends: Sequence[Node], *, checked: bool = True, retries: int = 0) -> None:

@@ -71,8 +71,9 @@ def runs_built_in_ccm(config: Config) -> bool:
 
 def critical_settings(config: Config) -> dict[str, object]:
     """The settings that all servers must share, as Go encodes them."""
-    pods = go_networks(config.split("cluster-cidr", "10.42.0.0/16"))
-    services = go_networks(config.split("service-cidr", "10.43.0.0/16"))
+    is_ipv6 = ":" in config.addresses[0]
+    pods = go_networks(config.split("cluster-cidr", "fd00:42::/56" if is_ipv6 else "10.42.0.0/16"))
+    services = go_networks(config.split("service-cidr", "fd00:43::/112" if is_ipv6 else "10.43.0.0/16"))
     dns = config.split("cluster-dns") or [str(ipaddress.ip_address(network["IP"]) + 10) for network in services]
     return {
         "ClusterDNSs": dns,

@@ -51,6 +51,7 @@ def serve(config: Config, port: int, answer: Callable[[Request], Reply], identit
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(identity.with_suffix(".crt"), identity.with_suffix(".key"))
     tls.load_verify_locations(cadata=client_ca)
+    tls.num_tickets = 0  # No client resumes, and tickets cost a busy supervisor time.
     tls.verify_mode = ssl.CERT_OPTIONAL
 
     class Handler(BaseHTTPRequestHandler):
