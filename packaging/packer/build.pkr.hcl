@@ -37,7 +37,7 @@ variable "files" {
 
 variable "ssh_private_key_file" {
   type        = string
-  description = "The key that Packer logs in with. The vSphere source also needs its .pub file."
+  description = "The key that Packer logs in with, with its .pub file beside it. The template no longer accepts it."
 }
 
 locals {
@@ -67,6 +67,11 @@ build {
     destination = "${local.upload}/files"
   }
 
+  provisioner "file" {
+    source      = "${var.ssh_private_key_file}.pub"
+    destination = "${local.upload}/files/build-key.pub"
+  }
+
   # One step, because a sealed machine has no host key to accept a new connection with.
   provisioner "shell" {
     environment_vars = [for name, value in local.settings : "${name}=${value}"]
@@ -74,8 +79,6 @@ build {
     inline = [
       "bash ${local.upload}/provision.sh ${local.upload}/files",
       "rm -rf ${local.upload}",
-      # The build's key must not open every node.
-      source.type == "vsphere-iso" ? "rm /root/.ssh/authorized_keys" : "true",
       "sync",
     ]
   }

@@ -2,8 +2,9 @@
 # Installs rke2-init and RKE2 on this machine and seals it. Run it as root, as the last step of any image builder.
 #   usage: provision.sh FILES
 #   FILES holds what packaging/build made, and may hold:
-#     site/    copied to /etc/rke2-init: the site's part of the spec
-#     images/  more image archives to preload
+#     site/          copied to /etc/rke2-init: the site's part of the spec
+#     images/        more image archives to preload
+#     build-key.pub  the builder's SSH key, to be taken out of authorized_keys
 # install-rke2.sh, which must lie beside this script, describes the RKE2_* variables.
 set -euo pipefail
 umask 022
@@ -59,3 +60,11 @@ fi
 
 rke2-init seal
 rke2-init seal --check
+
+# The builder's key must not open every node.
+if [[ -f $files/build-key.pub ]]; then
+    key=$(grep -om 1 'AAAA[A-Za-z0-9+/]*' "$files/build-key.pub") || fail "build-key.pub holds no public key"
+    for list in /root/.ssh/authorized_keys /home/*/.ssh/authorized_keys; do
+        if [[ -f $list ]]; then sed -i "\\#$key#d" "$list"; fi
+    done
+fi

@@ -11,6 +11,7 @@ mod identity;
 mod node;
 mod passwords;
 mod pins;
+mod seal;
 mod secrets;
 mod spec_errors;
 mod spelling;

@@ -33,12 +33,10 @@ pub fn tree(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     while let Some(path) = pending.pop() {
         match fs::read_dir(&path) {
             Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) => {
-                drop(files.insert(
-                    path.strip_prefix(folder).unwrap().display().to_string(),
-                    fs::read(&path).unwrap(),
-                ))
-            }
+            Err(_) => drop(files.insert(
+                path.strip_prefix(folder).unwrap().display().to_string(),
+                fs::read(&path).unwrap_or_default(),
+            )),
         }
     }
     files

@@ -1,16 +1,14 @@
-//! `seal`, and what a clone notices, on the real binary under `--root`.
-
-#![cfg(test)]
+//! `seal`, and what a clone notices.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
+
+use crate::node::{Node, SPEC};
 
 const ID: &str = "8c1f0e5a4b7d4c2e9f3a6b5d0e1c2f34";
 const SECRET: &str = "example-secret";
-const SITE_FILE: &str = "etc/rke2-init/config.yaml";
 const SITE: &str = "provider: none\ncluster: {first-server: cp-1, token: {file: /etc/rke2-init/token}}\n";
 const NODE_FILE: &str = "etc/rke2-init/conf.d/50-node.yaml";
 const SECRET_OBJECT: &str = "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: example-secret}}";
@@ -29,29 +27,23 @@ const SHARED: [&str; 12] = [
     "var/lib/rke2-init/paused",
 ];
 
-struct Image(tempfile::TempDir);
+/// Fit to be a template.
+fn image() -> Node {
+    let image = Node::blank();
+    image.put("usr/local/bin/rke2", "#!/bin/sh\necho rke2 version v1.36.3+rke2r1\n");
+    fs::set_permissions(image.path("usr/local/bin/rke2"), PermissionsExt::from_mode(0o755)).unwrap();
+    image.put("usr/local/lib/systemd/system/rke2-server.service", "[Service]\n");
+    image.put("var/lib/rancher/rke2/agent/images/core.tar.zst", "images");
+    image.put("etc/ssh/sshd_config", "Port 22\n").put("var/lib/cloud/scripts/per-boot/a", "true\n");
+    image.put("etc/machine-id", "").put(SPEC, SITE).run_on(1, "template");
+    image
+}
 
-impl Image {
-    /// Fit to be a template.
-    fn new() -> Self {
-        let image = Self(tempfile::tempdir().unwrap());
-        image.put("usr/local/bin/rke2", "#!/bin/sh\necho rke2 version v1.36.3+rke2r1\n");
-        fs::set_permissions(image.path("usr/local/bin/rke2"), PermissionsExt::from_mode(0o755)).unwrap();
-        image.put("usr/local/lib/systemd/system/rke2-server.service", "[Service]\n");
-        image.put("var/lib/rancher/rke2/agent/images/core.tar.zst", "images");
-        image.put("etc/ssh/sshd_config", "Port 22\n").put("var/lib/cloud/scripts/per-boot/a", "true\n");
-        image.put("etc/machine-id", "").put(SITE_FILE, SITE).run_on(1, "template");
-        image
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
+impl Node {
+    /// Replaces the file, which may be read-only.
     fn put(&self, name: &str, text: &str) -> &Self {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         let _ = fs::remove_file(self.path(name));
-        fs::write(self.path(name), text).unwrap();
+        self.write(name, text);
         self
     }
 
@@ -72,69 +64,56 @@ impl Image {
     /// What the command printed.
     #[track_caller]
     fn expect(&self, arguments: &str, code: i32) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rke2-init"));
-        let done = command.args(arguments.split(' ')).arg("--root").arg(self.0.path()).output().unwrap();
-        let printed = String::from_utf8([done.stdout, done.stderr].concat()).unwrap();
-        assert_eq!(done.status.code(), Some(code), "{printed}");
+        let printed = self.run(&arguments.split(' ').collect::<Vec<_>>()).expect(code, "").all();
         assert!(!printed.contains(SECRET), "{printed}");
         printed
     }
 
-    /// Every file and link, but for the record that `seal` leaves.
-    fn files(&self) -> BTreeMap<PathBuf, String> {
-        let (mut files, mut folders) = (BTreeMap::new(), vec![self.0.path().to_owned()]);
-        while let Some(folder) = folders.pop() {
-            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-                if path.is_dir() && !path.is_symlink() {
-                    folders.push(path);
-                } else if !path.ends_with("template.json") {
-                    files.insert(path.clone(), fs::read_to_string(path).unwrap_or_default());
-                }
-            }
-        }
-        files
+    /// Every file but the record that `seal` leaves.
+    fn contents(&self) -> BTreeMap<String, Vec<u8>> {
+        self.files().into_iter().filter(|(path, _)| !path.ends_with("template.json")).collect()
     }
 }
 
 #[test]
 fn check_names_every_leftover_and_seal_removes_just_those() {
-    let image = Image::new();
-    let clean = image.files();
+    let image = image();
+    let clean = image.contents();
     for name in SHARED.into_iter().chain(["etc/machine-id"]) {
         image.put(name, ID);
     }
     image.link("var/lib/cloud/instance", "/var/lib/cloud/instances/build");
     image.link("etc/systemd/system/multi-user.target.wants/rke2-agent.service", "/lib/rke2-agent.service");
-    let used = image.files();
+    let used = image.contents();
 
     let report = image.expect("seal --check", 1);
     assert_eq!(report.matches("[template.leftover]").count(), SHARED.len() + 3, "{report}");
-    assert_eq!(image.files(), used);
+    assert_eq!(image.contents(), used);
 
     image.expect("seal", 0);
-    assert_eq!(image.files(), clean);
+    assert_eq!(image.contents(), clean);
     image.expect("seal --check", 0);
     assert!(!image.expect("seal", 0).contains("Removed"));
 }
 
 #[test]
 fn the_files_of_a_spec_that_was_applied_go_too() {
-    let image = Image::new();
+    let image = image();
     image.put("etc/NetworkManager/NetworkManager.conf", "");
-    let clean = image.files();
+    let clean = image.contents();
     let spec = "role: server\nrke2: {data-dir: /data, profile: cis}\nmanifests: {a: '# None yet.'}\n";
     image.run_on(1, "cp-1").deliver(spec).expect("apply", 0);
     for name in [NODE_FILE, "etc/rke2-init/token"] {
-        fs::remove_file(image.path(name)).unwrap();
+        image.remove(name);
     }
     image.run_on(1, "template").expect("seal --check", 1);
     image.expect("seal", 0);
-    assert_eq!(image.files(), clean);
+    assert_eq!(image.contents(), clean);
 }
 
 #[test]
 fn combustion_needs_the_machine_id_gone() {
-    let image = Image::new();
+    let image = image();
     image.put("usr/lib/dracut/modules.d/35combustion/combustion", "").expect("seal", 0);
     assert!(!image.path("etc/machine-id").exists());
 }
@@ -150,14 +129,14 @@ fn node_state_is_refused_and_nothing_changes() {
         ("data/server/tls/server-ca.key", moved(NODE_FILE)),
         ("data/server/cred/passwd", moved("etc/rancher/rke2/config.yaml.d/a.yaml")),
     ] {
-        let image = Image::new();
+        let image = image();
         image.put(state, SECRET).put("etc/machine-id", ID);
         setting.map(|(file, text)| image.put(file, text));
-        let before = image.files();
+        let before = image.contents();
         let folder = Path::new(state).parent().unwrap().parent().unwrap().to_str().unwrap();
         assert!(image.expect("seal", 3).contains(folder), "{state}");
         assert!(image.expect("seal --check", 1).contains("[template.node-state]"), "{state}");
-        assert_eq!(image.files(), before);
+        assert_eq!(image.contents(), before);
         assert!(!image.path("var/lib/rke2-init").exists());
     }
 }
@@ -193,10 +172,10 @@ fn check_fails_on_what_seal_must_not_remove() {
         ("var/lib/rancher/rke2/server/manifests/site/a.yaml", SECRET_OBJECT, "template.secret"),
         ("etc/cloud/cloud-init.disabled", "", "template.cloud-init"),
     ] {
-        let image = Image::new();
-        let before = image.put(file, text).files();
+        let image = image();
+        let before = image.put(file, text).contents();
         image.expect("seal", 0);
-        assert_eq!(image.files(), before);
+        assert_eq!(image.contents(), before);
         let report = image.expect("seal --check", 1);
         assert!(report.contains(&format!("error[{id}]")), "{text}: {report}");
     }
@@ -204,23 +183,23 @@ fn check_fails_on_what_seal_must_not_remove() {
 
 #[test]
 fn a_secret_that_a_later_file_overrides_is_still_baked_in() {
-    let image = Image::new();
-    image.put(SITE_FILE, "cluster: {token: example-secret}").put(NODE_FILE, SITE);
+    let image = image();
+    image.put(SPEC, "cluster: {token: example-secret}").put(NODE_FILE, SITE);
     assert!(image.expect("seal --check", 1).contains("config.yaml: cluster.token"));
 }
 
 #[test]
 fn check_needs_rke2_and_its_units() {
     for name in ["usr/local/bin/rke2", "usr/local/lib/systemd/system/rke2-server.service"] {
-        let image = Image::new();
-        fs::remove_file(image.path(name)).unwrap();
+        let image = image();
+        image.remove(name);
         assert!(image.expect("seal --check", 1).contains("[template.rke2]"));
     }
 }
 
 #[test]
 fn check_passes_public_files_and_ignored_checks() {
-    let image = Image::new();
+    let image = image();
     image.put("etc/rke2-init/vc-a.pem", "-----BEGIN CERTIFICATE-----\nAA==\n-----END CERTIFICATE-----\n");
     image.put("etc/rke2-init/a.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}");
     image.put("etc/cloud/cloud-init.disabled", "").put(NODE_FILE, "ignore-checks: [template.cloud-init]");
@@ -229,16 +208,16 @@ fn check_passes_public_files_and_ignored_checks() {
 
 #[test]
 fn a_link_never_leads_seal_out_of_the_image() {
-    let (image, outside) = (Image::new(), Image::new());
-    let before = outside.put("var/lib/dhcp/dhclient.leases", "lease").files();
+    let (image, outside) = (image(), Node::blank());
+    let before = outside.put("var/lib/dhcp/dhclient.leases", "lease").contents();
     image.link("var/lib/dhcp", outside.path("var/lib/dhcp"));
     assert!(image.expect("seal", 1).contains("/var/lib/dhcp is a link"));
-    assert_eq!(outside.files(), before);
+    assert_eq!(outside.contents(), before);
 }
 
 #[test]
 fn a_clone_reports_the_templates_machine_id() {
-    let image = Image::new();
+    let image = image();
     image.put("etc/machine-id", ID).expect("seal", 0);
     image.run_on(2, "cp-1").deliver("role: server");
     assert!(image.put("etc/machine-id", ID).expect("apply", 0).contains("warning[template.machine-id]"));
@@ -247,7 +226,7 @@ fn a_clone_reports_the_templates_machine_id() {
 
 #[test]
 fn a_sealed_vm_may_keep_its_name_and_the_id_that_kvm_gives_it() {
-    let (image, id) = (Image::new(), "5d0b6f0e3c1a4e8b9a572f6c1d7e8a01");
+    let (image, id) = (image(), "5d0b6f0e3c1a4e8b9a572f6c1d7e8a01");
     image.run_on(1, "cp-1").put("etc/machine-id", id).expect("seal", 0);
     assert!(
         !image.put("etc/machine-id", id).deliver("role: server").expect("apply", 0).contains("template.")
@@ -256,7 +235,7 @@ fn a_sealed_vm_may_keep_its_name_and_the_id_that_kvm_gives_it() {
 
 #[test]
 fn a_clone_waits_for_a_name_of_its_own() {
-    let image = Image::new();
+    let image = image();
     image.expect("seal", 0);
     assert!(
         image.run_on(2, "template").deliver("role: server").expect("apply", 1).contains("template.host-name")
