@@ -82,7 +82,10 @@ impl Host {
         let is_installed = |unit: &&str| Service::is_installed(root, unit);
         let lists_etcd =
             |file| root.text(file).is_some_and(|text| text.lines().any(|line| line.starts_with("etcd:")));
-        let selinux = root.text("/sys/fs/selinux/enforce").map(|mode| mode == "1");
+        // A kernel can offer SELinux to a system that has no policy and no tools; libselinux tells so too.
+        let selinux_mode =
+            root.text("/sys/fs/selinux/enforce").filter(|_| root.exists("/etc/selinux/config"));
+        let selinux = selinux_mode.map(|mode| mode == "1");
         let is_wrong =
             |(name, value): &(&str, &str)| root.text(Self::sysctl_path(name)).as_deref() != Some(value);
         Self {
