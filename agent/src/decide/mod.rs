@@ -201,6 +201,11 @@ impl Verdict {
         }
     }
 
+    /// Whether a change on the host, such as an address that comes, could take the node further.
+    pub fn waits_for_host(&self) -> bool {
+        matches!(self.stop(), Some(Phase::WaitingForHost | Phase::Held))
+    }
+
     /// Why the spec is not applied.
     pub fn stop(&self) -> Option<Phase> {
         match self.course {

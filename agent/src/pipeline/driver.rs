@@ -126,8 +126,8 @@ impl Driver {
             ..Step::default()
         });
         step.findings.splice(..0, pass.failures.iter().cloned());
-        // Addresses, mounts and the host name announce themselves to nobody.
-        if has_failed || matches!(pass.look.verdict.stop(), Some(Phase::WaitingForHost | Phase::Held)) {
+        // Mounts and the host name announce themselves to nobody.
+        if has_failed || pass.look.verdict.waits_for_host() {
             step.again.get_or_insert(Instant::now() + self.retry.next_delay());
         } else {
             self.retry = Backoff::local();

@@ -3,6 +3,7 @@
 mod announce;
 mod fight;
 mod files;
+mod network;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use announce::Announcer;
 use fight::Fights;
 use files::{Interest, Watcher};
+use network::NetworkEvents;
 use tokio::time::{Instant, sleep_until};
 
 use crate::check::catalog::node::DRIFT;
@@ -32,6 +34,7 @@ const BLIND_PACE: Duration = Duration::from_secs(5);
 pub struct Daemon {
     driver: Driver,
     watcher: Watcher,
+    network: NetworkEvents,
     announcer: Announcer,
     fights: Fights,
     while_starting: Backoff,
@@ -44,6 +47,7 @@ impl Daemon {
         let mut daemon = Self {
             driver: Driver::new(root, configs),
             watcher: Watcher::new()?,
+            network: NetworkEvents::default(),
             announcer: Announcer::default(),
             fights: Fights::default(),
             while_starting: WHILE_STARTING,
@@ -54,6 +58,7 @@ impl Daemon {
             let again = daemon.pass().await;
             tokio::select! {
                 () = daemon.watcher.changed() => daemon.watcher.settle().await,
+                () = daemon.network.changed() => {}
                 () = daemon.driver.starter.systemd.changed() => {}
                 () = sleep_until(again.unwrap_or_else(Instant::now)), if again.is_some() => {}
             }
@@ -101,6 +106,7 @@ impl Daemon {
 
     async fn listen(&mut self, look: &Look) -> anyhow::Result<bool> {
         let mut has_grown = self.watcher.watch(&self.driver.root, interests(look, self.driver.configs()))?;
+        has_grown |= self.network.listen(look.verdict.waits_for_host() && self.driver.root.is_live())?;
         if let Some(state) = look.state().filter(|_| self.driver.root.is_live()) {
             has_grown |= self.driver.starter.systemd.listen(state.pins.role).await?;
         }
