@@ -62,8 +62,9 @@ def hyperfine(*command: str | Path, runs: int = 200, prepare: str = "true", insi
     """The median time of a command too short to time from Python. The script `prepare` runs before each, untimed."""
     options = ["--shell=none", "--style=none", "--warmup=2", f"--runs={runs}", "--export-json=/dev/stdout"]
     options.append(f"--prepare=sh -ec {shlex.quote(prepare)}")
-    report = run(*inside, "hyperfine", *options, shlex.join(map(str, command))).stdout
-    return float(json.loads(report)["results"][0]["median"])
+    # Through `cat`, because a node's root may not open a pipe that is ours.
+    report = run(*inside, "bash", "-o", "pipefail", "-c", 'hyperfine "$@" | cat', "-", *options, shlex.join(map(str, command)))
+    return float(json.loads(report.stdout)["results"][0]["median"])
 
 
 def main() -> int:
