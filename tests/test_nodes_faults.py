@@ -207,3 +207,16 @@ def test_power_cuts_and_a_killed_daemon_in_mid_bootstrap(network, seed):
         node.run("rke2-init", "apply", "--wait")
         wait_for(lambda node=node: node.status()["findings"] == [], f"{node.name} to be well")
     assert len({event["cluster"] for node in nodes for event in node.events("ready")}) == 1
+
+
+def test_a_host_fix_that_keeps_failing_does_not_repeat_the_others(network):
+    node = network.node("cp-1").boot()
+    node.write("/usr/local/bin/systemd-sysusers", "#!/bin/sh\necho >>/run/attempts\nexit 1\n", 0o755)
+    node.add_unit("vmtoolsd.service", "[Service]\nExecStart=true\n[Install]\nWantedBy=multi-user.target\n")
+    node.give(specs.lone_server(rke2={"profile": "etcd"}))
+    node.wait_until_stopped_by("host.fix")
+    wait_for(lambda: len(node.read("/run/attempts")) > 5, "several attempts")
+    assert node.journal().count("done: enable and start vmtoolsd") == 1
+
+    node.path("/usr/local/bin/systemd-sysusers").unlink()
+    node.wait_until_joined()

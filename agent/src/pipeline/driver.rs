@@ -23,6 +23,8 @@ pub struct Driver {
     configs: Vec<PathBuf>,
     /// Those that failed, since nothing would show the next pass that some are still to do.
     owed: Vec<Action>,
+    /// Those that worked while another keeps failing, which a mere retry must not make again.
+    done: Vec<Action>,
     retry: Backoff,
 }
 
@@ -51,7 +53,14 @@ impl Pass {
 
 impl Driver {
     pub fn new(root: Root, configs: Vec<PathBuf>) -> Self {
-        Self { root, starter: Starter::default(), configs, owed: Vec::new(), retry: Backoff::local() }
+        Self {
+            root,
+            starter: Starter::default(),
+            configs,
+            owed: Vec::new(),
+            done: Vec::new(),
+            retry: Backoff::local(),
+        }
     }
 
     pub fn configs(&self) -> &[PathBuf] {
@@ -99,13 +108,19 @@ impl Driver {
             Action::Relabel(_) => spec.is_none_or(|spec| spec.host.selinux_labels),
             _ => false,
         };
-        let due = distinct(self.owed.drain(..).filter(still_owed).chain(plan.actions.iter().cloned()));
+        if self.owed.is_empty() || !plan.changes.is_empty() {
+            self.done.clear();
+        }
+        let planned = plan.actions.iter().filter(|action| !self.done.contains(action)).cloned();
+        let due = distinct(self.owed.drain(..).filter(still_owed).chain(planned));
         let mut failures = Vec::new();
         for action in due {
             let failure = actions::perform(&self.root, &mut self.starter.systemd, &action).await.err();
             if let Some(failure) = failure.filter(|failure| spec.is_none_or(|spec| !spec.ignores(failure))) {
                 failures.push(failure);
                 self.owed.push(action);
+            } else {
+                self.done.push(action);
             }
         }
         if failures.is_empty() && look.verdict.decision().is_some() {
