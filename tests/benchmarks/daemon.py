@@ -1,11 +1,13 @@
 """How soon the daemon restores a file, and what it costs while idle, before and after many changes."""
 
 import itertools
+import math
 import re
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from lab.base import wait_for
 from lab.bench import Row, duration, megabytes, percentile, seconds_of
@@ -15,6 +17,7 @@ from lab.nodes.node import CONFIG, MANIFESTS
 REPAIRS = 300
 CHANGES = 10_000
 IDLE_SECONDS = 60
+HEAP_NOISE = 100_000
 # Enough files that none is damaged often enough to count as a fight, which would slow its repair.
 SPEC = specs.lone_server(
     provider="vsphere",
@@ -37,24 +40,30 @@ def change_spec(node: Node, number: int) -> None:
     wait_for(lambda: f'"change={number}"' in node.read(CONFIG), "the new spec to be applied", interval=0.001)
 
 
-def idle(node: Node) -> tuple[int, int]:
-    """Its resident bytes, and how often any of its threads woke."""
+class Idle(NamedTuple):
+    resident: int
+    heap: int
+    """The part of `resident` that is no file's, which is where a leak would show."""
+    wakes: int
+
+    def row(self, when: str, beside: str = "", heap_limit: float = math.inf) -> Row:
+        ours = f"{megabytes(self.resident)} ({megabytes(self.heap)} its own), {self.wakes} wake-ups in {IDLE_SECONDS} s"
+        met = self.resident < 12e6 and self.heap <= heap_limit and self.wakes == 0
+        return Row(f"Idle daemon{when}", ours, beside, "under 12 MB, no growth, no wake-up but the watchdog", met)
+
+
+def idle(node: Node) -> Idle:
     pid = node.unit("rke2-init", "MainPID")
 
-    def total(field: str, pattern: str) -> int:
+    def total(field: str, pattern: str = "status") -> int:
         texts = (path.read_text() for path in node.path(f"/proc/{pid}").glob(pattern))
         return sum(int(value) for text in texts for value in re.findall(rf"^{field}:\s+(\d+)", text, re.MULTILINE))
 
     time.sleep(15)  # Its helper threads end after ten idle seconds.
     before = total("voluntary_ctxt_switches", "task/*/status")
     time.sleep(IDLE_SECONDS)
-    return total("VmRSS", "status") * 1024, total("voluntary_ctxt_switches", "task/*/status") - before
-
-
-def idle_row(when: str, resident: int, wakes: int, ceiling: float, target: str) -> Row:
-    ours = f"{megabytes(resident)}, {wakes} wake-ups in {IDLE_SECONDS} s"
-    met = resident < min(ceiling, 12e6) and wakes == 0
-    return Row(f"Idle daemon{when}", ours, target=f"{target}; none with the watchdog off", met=met)
+    wakes = total("voluntary_ctxt_switches", "task/*/status") - before
+    return Idle(total("VmRSS") * 1024, total("RssAnon") * 1024, wakes)
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -63,7 +72,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         # Without the watchdog, any wake-up at all is one too many.
         node.add_unit("rke2-init.service.d/unwatched.conf", "[Service]\nWatchdogSec=0\n")
         node.boot(SPEC).wait_until_joined()
-        yield idle_row("", *idle(node), 12e6, "under 12 MB")
+        yield idle(node).row("")
 
         manifests = [f"{MANIFESTS}/{path.name}" for path in node.path(MANIFESTS).glob("rke2-init-*")]
         files = itertools.cycle([CONFIG, *manifests])
@@ -82,8 +91,8 @@ def measure(scratch: Path) -> Iterator[Row]:
             else:
                 damage_and_await_repair(node, next(files), number)
             if number == CHANGES // 10:
-                warm = idle(node)[0]
+                warm = idle(node).heap
         if node.unit("rke2-init", "MainPID") != pid:
             raise RuntimeError("the daemon was restarted")
-        target = f"under 12 MB, and within 2% of the {megabytes(warm)} after {CHANGES // 10:,}"
-        yield idle_row(f" after {CHANGES:,} changes", *idle(node), warm * 1.02, target)
+        beside = f"{megabytes(warm)} its own after {CHANGES // 10:,}"
+        yield idle(node).row(f" after {CHANGES:,} changes", beside, warm + HEAP_NOISE)

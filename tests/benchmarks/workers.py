@@ -1,5 +1,6 @@
 """From the supervisor turning ready to RKE2's start, on workers that all wait for it."""
 
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,12 @@ IDLE_RKE2 = "[Service]\nExecCondition=\nExecStart=\nExecStart=/usr/bin/sleep inf
 BOOTING_AT_ONCE = 10
 
 
-def delays(network: Network, count: int) -> list[float]:
+def cpu_seconds(network: Network) -> float:
+    return int((network.sandbox.cgroup / "cpu.stat").read_text().split()[1]) / 1e6
+
+
+def delays(network: Network, count: int) -> tuple[list[float], float]:
+    """Each worker's, and the processor time that all the machines used meanwhile."""
     server = network.node("cp-1").boot(specs.lone_server()).wait_until_joined()
     server.switch("never-ready")
     workers = [network.node(f"worker-{number}") for number in range(count)]
@@ -24,17 +30,22 @@ def delays(network: Network, count: int) -> list[float]:
         for worker in workers[first : first + BOOTING_AT_ONCE]:
             worker.wait_for_finding("join.not-ready")
 
-    ready_at = time.monotonic()
+    cpu_before, ready_at = cpu_seconds(network), time.monotonic()
     server.unswitch("never-ready")
     units = [worker.cgroup / "system.slice/rke2-agent.service" for worker in workers]
-    wait_for(lambda: all(unit.exists() for unit in units), "every RKE2 to start", interval=1)
-    return [int(worker.unit("rke2-agent", "ExecMainStartTimestampMonotonic")) / 1e6 - ready_at for worker in workers]
+    wait_for(lambda: all(unit.exists() for unit in units), "every RKE2 to start", interval=0.1)
+    cpu = cpu_seconds(network) - cpu_before
+    return [
+        int(worker.unit("rke2-agent", "ExecMainStartTimestampMonotonic")) / 1e6 - ready_at for worker in workers
+    ], cpu
 
 
 def measure(scratch: Path) -> Iterator[Row]:
     image = build_image(scratch / "image")
     for count in (20, 200):
         with Network(image) as network:
-            p95 = percentile(delays(network, count), 95)
+            samples, cpu = delays(network, count)
+        p95 = percentile(samples, 95)
+        ours = f"{duration(p95)}, while the machines used {duration(cpu)} of this one's {os.cpu_count()} cores"
         measure = f"Supervisor turns ready, to RKE2's start, with {count} waiting workers; p95"
-        yield Row(measure, duration(p95), "others poll every 5 to 15 s", "under 1.5 s", p95 < 1.5)
+        yield Row(measure, ours, "others poll every 5 to 15 s", "under 1.5 s", p95 < 1.5)
