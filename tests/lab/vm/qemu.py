@@ -1,6 +1,5 @@
 """One boot of a disk."""
 
-import fcntl
 import json
 import os
 import socket
@@ -56,7 +55,6 @@ class Vm:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            fcntl.flock(stack.enter_context((CACHE / "vm.lock").open("w")), fcntl.LOCK_EX)
             ours, theirs = socket.socketpair()
             stack.enter_context(ours).settimeout(DEADLINE)
             with theirs:
