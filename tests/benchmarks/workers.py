@@ -29,6 +29,8 @@ def delays(network: Network, count: int) -> tuple[list[float], float]:
             worker.boot(specs.agent())
         for worker in workers[first : first + BOOTING_AT_ONCE]:
             worker.wait_for_finding("join.not-ready")
+    # The first round of two requests is followed by a longer pause than the rest.
+    wait_for(lambda: len(server.probes_from(workers[-1])) > 4, "the last worker to settle into its pace", interval=1)
 
     cpu_before, ready_at = cpu_seconds(network), time.monotonic()
     server.unswitch("never-ready")
