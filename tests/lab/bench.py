@@ -63,7 +63,9 @@ def hyperfine(*command: str | Path, runs: int = 200, prepare: str = "true", insi
     options = ["--shell=none", "--style=none", "--warmup=2", f"--runs={runs}", "--export-json=/dev/stdout"]
     options.append(f"--prepare=sh -ec {shlex.quote(prepare)}")
     # Through `cat`, because a node's root may not open a pipe that is ours.
-    report = run(*inside, "bash", "-o", "pipefail", "-c", 'hyperfine "$@" | cat', "-", *options, shlex.join(map(str, command)))
+    report = run(
+        *inside, "bash", "-o", "pipefail", "-c", 'hyperfine "$@" | cat', "-", *options, shlex.join(map(str, command))
+    )
     return float(json.loads(report.stdout)["results"][0]["median"])
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import yaml
 
-from lab.base import wait_for
 from lab.nodes import Network, build_image, specs
 from lab.nodes.node import CONFIG, Json
 from lab.vm.qemu import Vm
@@ -23,9 +22,6 @@ class NodeVm(Vm):
     def status(self) -> Json:
         return dict(json.loads(self.run("rke2-init status --json").stdout))
 
-    def findings(self) -> dict[str, Json]:
-        return {finding["id"]: finding for finding in self.status()["findings"]}
-
     def events(self, *kinds: str) -> list[Json]:
         """What the stand-in for RKE2 has done since this boot began."""
         lines = self.run("cat /var/log/rke2-standin.jsonl").stdout.split("\n")[:-1]
@@ -35,9 +31,6 @@ class NodeVm(Vm):
         """RKE2 is ready, and its unit is enabled."""
         unit = f"rke2-{role}.service"
         self.wait(f"test -L /etc/systemd/system/multi-user.target.wants/{unit}; systemctl is-active {unit}")
-
-    def wait_for_finding(self, check: str) -> Json:
-        return wait_for(lambda: self.findings().get(check), f"the finding {check}", timeout=300, interval=1)
 
     def ordering_cycles(self) -> list[str]:
         return [line for line in self.sh("journalctl --boot _PID=1; dmesg").splitlines() if "ordering cycle" in line]
