@@ -16,6 +16,8 @@ from lab.vm.seed import ADDRESS, NETWORK, STATIC, write_seed
 QEMU = CACHE / "qemu"
 LIBRARIES = QEMU / "usr/lib/x86_64-linux-gnu"
 DEADLINE = 600
+# QEMU reaches the commands of `remotes` over loopback.
+ISOLATED = ("unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
 KERNEL_ARGUMENTS = (
     "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet net.ifnames=0 panic=-1 systemd.default_timeout_start_sec=600"
     # The rest is work that is slow under emulation and that nothing here observes.
@@ -47,7 +49,7 @@ class Vm:
         self._seed = disk.with_suffix(".iso")
         write_seed(self._seed, dmi.uuid, hostname, user_data, eth0)
         self._network = ["user", "id=net", "restrict=on", "ipv6=off", f"net={NETWORK}", f"dhcpstart={ADDRESS}"]
-        self._launcher = ["setpriv", "--pdeathsig", "KILL", *([] if ssh_port else ["unshare", "--net"])]
+        self._launcher = ["setpriv", "--pdeathsig", "KILL", *([] if ssh_port else ISOLATED)]
         if ssh_port:
             self._network.append(f"hostfwd=tcp:127.0.0.1:{ssh_port}-{ADDRESS}:22")
         for remote, command in (remotes or {}).items():
