@@ -160,9 +160,13 @@ def git_url(tmp_path_factory):
 @pytest.mark.parametrize("way", ["--git", "--path"])
 def test_cargo_install_gives_a_working_binary(git_url, tmp_path, way):
     """Unoptimised, and in the folder where `cargo test` has compiled the dependencies."""
-    target = os.environ.get("CARGO_TARGET_DIR", REPO / "target")
-    options = ["--debug", "--locked", "--target-dir", target, "--root", tmp_path / "usr/local"]
-    run("cargo", "install", way, git_url if way == "--git" else "agent", *options, cwd=REPO, timeout=1800)
+    target = REPO / os.environ.get("CARGO_TARGET_DIR", "target")
+    # Cargo would take one source's build for the other's.
+    for fingerprint in target.glob("debug/.fingerprint/rke2-init-*"):
+        shutil.rmtree(fingerprint)
+    options = ["--debug", "--locked", "--color=never", "--target-dir", target, "--root", tmp_path / "usr/local"]
+    done = run("cargo", "install", way, git_url if way == "--git" else "agent", *options, cwd=REPO, timeout=1800)
+    assert "Compiling rke2-init" in done.stderr
     installed = tmp_path / "usr/local/bin/rke2-init"
     assert list(installed.parent.iterdir()) == [installed]
     spec = "role: agent\nprovider: none\ncluster: {endpoint: kube.example.com, token: example-token}\n"
