@@ -12,8 +12,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::Result;
 
 use self::cluster::Contact;
 use self::outcome::{Outcomes, Section};
@@ -27,6 +26,7 @@ use crate::spec::{NodeName, Spec};
 use crate::support::exit::Exit;
 use crate::support::print;
 use crate::support::root::Root;
+use crate::support::signals::unless_interrupted;
 
 #[derive(clap::Args)]
 #[group(id = "doctor")]
@@ -65,6 +65,7 @@ pub async fn run(args: Args, root: &Root, configs: &[PathBuf]) -> Result<Exit> {
     let options = Options { timeout: args.timeout, retry_login: args.retry_login, patience };
     let round = spec.and_then(|spec| Some(Round::new(spec, spec.cpi()?, options))).transpose()?;
 
+    // A signal must not end the process while it has sessions open.
     let mut sections = unless_interrupted(examine(&args, root, &look, round.as_ref())).await;
     if let Some(round) = &round {
         round.leave(sections.as_deref_mut().unwrap_or_default()).await;
@@ -137,20 +138,6 @@ async fn vcenters(root: &Root, round: Option<&Round<'_>>, subject: &Subject) -> 
         Some(round) => round.examine(root, subject).await,
         None => Examined::default(),
     }
-}
-
-/// A signal must not end the process while it has sessions open.
-async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Result<T> {
-    let [interrupt, terminate, hangup] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
-    tokio::select! {
-        done = work => return Ok(done),
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-        _ = hangup.recv() => {}
-    }
-    bail!("interrupted")
 }
 
 fn node_name(text: &str) -> Result<NodeName, &'static str> {

@@ -15,7 +15,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use tokio::signal::unix::{SignalKind, signal};
 
 pub use args::Args;
 use ceph::Kubectl;
@@ -28,6 +27,7 @@ use crate::cluster::{Api, Node, is_malformed};
 use crate::support::exit::Exit;
 use crate::support::print::{complain, say};
 use crate::support::root::Root;
+use crate::support::signals::unless_interrupted;
 
 const SERVER_KUBECONFIG: &str = "/etc/rancher/rke2/rke2.yaml";
 const SERVER_KUBECTL: &str = "/var/lib/rancher/rke2/bin/kubectl";
@@ -104,19 +104,9 @@ async fn choose(api: &Api, args: &Args, record: &Record) -> anyhow::Result<Resul
 
 /// However the steps end, Rook's operator is not left scaled down.
 async fn carry_out(api: &Api, survey: &Survey, plan: &Plan, args: &Args) -> anyhow::Result<()> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
     let run = Run::new(api, survey, args);
-    let cause = tokio::select! {
-        outcome = run.carry_out(plan) => match outcome {
-            Ok(()) => return Ok(()),
-            Err(error) => format!("{error:#}"),
-        },
-        _ = interrupt.recv() => "interrupted".into(),
-        _ = terminate.recv() => "terminated".into(),
-        _ = hangup.recv() => "the terminal was closed".into(),
-    };
+    let Err(error) = unless_interrupted(run.carry_out(plan)).await.flatten() else { return Ok(()) };
+    let cause = format!("{error:#}");
     if !survey.cephs.is_empty() {
         let advice =
             || format!("{cause}\nRook's operator may still be scaled down; run the same command again");

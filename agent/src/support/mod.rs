@@ -7,6 +7,7 @@ pub mod kube;
 pub mod log;
 pub mod print;
 pub mod root;
+pub mod signals;
 pub mod tls;
 
 /// The items in order, each once. For short lists.
