@@ -36,7 +36,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     ours = hyperfine(binary(), "apply", "--root", root, runs=50, prepare=prepare)
     files = rendered(root)
     (scratch / "play.yaml").write_text(playbook(files))
-    peer = hyperfine("ansible-playbook", scratch / "play.yaml", runs=5, prepare=prepare)
+    peer = hyperfine("ansible-playbook", scratch / "play.yaml", runs=3, prepare=prepare)
     assert files and rendered(root) == files
     version = run("ansible-playbook", "--version").stdout.split()[2].rstrip("]")
     yield Row(

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lab.base import binary, run
+from lab.base import binary, run, wait_for
 from lab.bench import Row, duration, hyperfine
 from lab.hosts import two_vcenter_host
 from lab.nodes import Network, build_image, specs
@@ -40,6 +40,8 @@ def measure(scratch: Path) -> Iterator[Row]:
     with Network(build_image(scratch / "image"), real_disk=True) as network:
         node = network.node("cp-1").boot(specs.lone_server(provider="vsphere", vsphere=specs.VSPHERE))
         node.wait_until_joined().run("rke2-init", "apply", "--wait")
+        # The daemon checks vCenter once after the first start, and records the outcome.
+        wait_for(lambda: "last check" in node.run("rke2-init", "status").stdout, "the vCenter check", interval=0.5)
         shutil.copy("/usr/bin/hyperfine", node.path("/usr/bin"))
         folders = [node.path(folder) for folder in ("/etc", "/var/lib")]
         yield from rows("a running server", ["rke2-init"], folders, node.command())

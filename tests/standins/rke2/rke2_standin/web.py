@@ -51,7 +51,9 @@ def serve(config: Config, port: int, answer: Callable[[Request], Reply], identit
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(identity.with_suffix(".crt"), identity.with_suffix(".key"))
     tls.load_verify_locations(cadata=client_ca)
-    tls.num_tickets = 0  # No client resumes, and tickets cost a busy supervisor time.
+    # No client resumes, and tickets cost a busy supervisor time. But the API server's carries an acknowledgement,
+    # without which a Kubernetes client holds its request back for 40 ms.
+    tls.num_tickets = 1 if port == 6443 else 0
     tls.verify_mode = ssl.CERT_OPTIONAL
 
     class Handler(BaseHTTPRequestHandler):
