@@ -63,3 +63,13 @@ fn the_reference_names_every_key() {
         pending.extend(["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)).cloned());
     }
 }
+
+#[test]
+fn every_link_leads_somewhere() {
+    for (page, text) in pages() {
+        let folder = in_crate(if page == "README.md" { ".." } else { "../docs" });
+        for target in text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
+            assert!(target.contains("://") || folder.join(target).exists(), "{page} links to {target}");
+        }
+    }
+}
