@@ -106,22 +106,26 @@ fn the_samples_are_understood() {
     assert_eq!(denied.to_string(), "parent of host-9 cannot be read: NoPermission");
 }
 
-/// Runs the ignored tests of this module in a process that is killed if it takes too much memory or CPU time.
+/// The test runs itself again, in a process that is killed if it takes too much memory or CPU time.
 #[test]
 fn hostile_replies_stay_within_512_mib_and_two_minutes() {
+    const IS_CAPPED: &str = "FUZZ_IS_CAPPED";
+    if std::env::var_os(IS_CAPPED).is_some() {
+        no_mutation_of_a_reply_panics();
+        return replies_that_multiply_are_refused();
+    }
     let run = Command::new("prlimit")
         .args(["--data=536870912", "--cpu=120"])
         .arg(std::env::current_exe().unwrap())
-        .args(["--ignored", "--test-threads=1", "doctor::vcenter::fuzz::capped_"])
+        .args(["--test-threads=1", "doctor::vcenter::fuzz::hostile_replies"])
+        .env(IS_CAPPED, "1")
         .output()
         .unwrap();
     let said = String::from_utf8_lossy(&run.stdout);
-    assert!(said.contains("ok. 2 passed"), "{}: {said}{}", run.status, String::from_utf8_lossy(&run.stderr));
+    assert!(said.contains("ok. 1 passed"), "{}: {said}{}", run.status, String::from_utf8_lossy(&run.stderr));
 }
 
-#[test]
-#[ignore = "run under caps by the test above"]
-fn capped_no_mutation_of_a_reply_panics() {
+fn no_mutation_of_a_reply_panics() {
     let mut samples = [SERVICE, FOUND, REFUSED, TREE, VM, DENIED].map(enveloped).to_vec();
     samples.push(TAG_IDS.into());
     let mut random = fastrand::Rng::with_seed(5);
@@ -137,9 +141,7 @@ fn capped_no_mutation_of_a_reply_panics() {
     assert!(still_understood > 300, "only {still_understood} mutations got past the XML parser");
 }
 
-#[test]
-#[ignore = "run under caps by the test above"]
-fn capped_replies_that_multiply_are_refused() {
+fn replies_that_multiply_are_refused() {
     let deep = format!("{}{}", "<a>".repeat(600_000), "</a>".repeat(600_000));
     let entities = r#"<!DOCTYPE a [<!ENTITY b "bb"><!ENTITY c "&b;&b;">]><a>&c;</a>"#;
     let long_name = TREE.replace("R&amp;D", &"a".repeat(8 << 20));
