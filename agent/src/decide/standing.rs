@@ -43,8 +43,8 @@ impl<'a> Standing<'a> {
                 "destroy this VM; to join again as a new member, add `node.tombstone` to `ignore-checks`";
             TOMBSTONE.found("the cluster has removed this server's etcd member", fix)
         });
-        let is_heeded = |finding: &Finding| survey.draft.spec().is_none_or(|spec| !spec.ignores(finding));
-        lost.into_iter().chain(removed).filter(is_heeded).collect()
+
+        lost.into_iter().chain(removed).filter(|finding| survey.draft.heeds(finding)).collect()
     }
 
     /// The state of a node that stays on its last good files.

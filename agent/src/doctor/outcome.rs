@@ -6,6 +6,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::check::{Check, Finding};
+use crate::support::joined;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -114,7 +115,7 @@ pub async fn within<T>(limit: Duration, step: impl Future<Output = anyhow::Resul
 pub fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 8;
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = joined(items.by_ref().take(SHOWN), ", ");
     match items.count() {
         _ if shown.is_empty() => "none".to_owned(),
         0 => shown,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::render::{CONFIG_FILE, HEADER, MANIFEST_PREFIX, manifest_folder};
-use crate::spec::Object;
+use crate::spec::{MAX_FILE, Object};
 use crate::support::root::{Root, read_file_limited};
 use crate::yaml::{self, Map};
 
@@ -11,7 +11,6 @@ pub const DROP_IN_FOLDER: &str = "/etc/rancher/rke2/config.yaml.d";
 /// The config that Rancher gives RKE2, and that of its agent, which comes first.
 pub const RANCHER_FILES: [&str; 2] =
     ["/etc/rancher/rke2/config.yaml.d/50-rancher.yaml", "/etc/rancher/agent/config.yaml"];
-const MAX_FILE: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Neighbours {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Version;
 use crate::spec::{Role, Secret, Token};
-use crate::support::command;
 use crate::support::root::Root;
+use crate::support::{command, joined};
 
 const BINARIES: [&str; 3] = ["/usr/local/bin/rke2", "/opt/rke2/bin/rke2", "/usr/bin/rke2"];
 
@@ -93,6 +93,6 @@ impl Traces {
 
     /// A few of the paths, for a message.
     pub fn summary(&self) -> String {
-        self.found.iter().take(3).map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+        joined(self.found.iter().take(3).map(|path| path.display()), ", ")
     }
 }

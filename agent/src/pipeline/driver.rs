@@ -116,7 +116,7 @@ impl Driver {
         let mut failures = Vec::new();
         for action in due {
             let failure = actions::perform(&self.root, &mut self.starter.systemd, &action).await.err();
-            if let Some(failure) = failure.filter(|failure| spec.is_none_or(|spec| !spec.ignores(failure))) {
+            if let Some(failure) = failure.filter(|failure| look.survey.draft.heeds(failure)) {
                 failures.push(failure);
                 self.owed.push(action);
             } else {

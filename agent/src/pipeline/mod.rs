@@ -13,6 +13,7 @@ use crate::decide::{Course, Phase, Request, Verdict, judge};
 use crate::facts::Survey;
 use crate::plan::Plan;
 use crate::render::render;
+use crate::spec::Start;
 use crate::state::State;
 use crate::support::joined;
 use crate::support::root::Root;
@@ -43,6 +44,12 @@ impl Look {
     /// The state once the plan is carried out. There is none where rke2-init keeps its hands off.
     pub fn state(&self) -> Option<&State> {
         self.plan().map(|plan| &plan.state).or(self.verdict.state())
+    }
+
+    /// `start: manual` leaves the first start to an `apply` that has not come yet.
+    pub fn is_manual(&self) -> bool {
+        self.survey.draft.spec().is_some_and(|spec| spec.start == Start::Manual)
+            && self.state().is_some_and(|state| !state.progress.start_requested)
     }
 
     /// For those who only look: the files that are not as they should be.

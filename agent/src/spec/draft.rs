@@ -77,6 +77,11 @@ impl Draft {
         self.spec.as_ref()
     }
 
+    /// False only where a valid spec lists the check in `ignore-checks`.
+    pub fn heeds(&self, finding: &Finding) -> bool {
+        self.spec().is_none_or(|spec| !spec.ignores(finding))
+    }
+
     /// Masks this spec's secrets in text from elsewhere, such as a log line.
     pub fn mask(&self, text: &str) -> String {
         self.secrets.iter().fold(text.to_owned(), |text, (_, secret)| secret.mask_in(&text))

@@ -14,7 +14,6 @@ use crate::check::Finding;
 use crate::check::catalog::node::TOMBSTONE;
 use crate::decide::{Admission, Decision, Phase, Request};
 use crate::pipeline::Look;
-use crate::spec::Start;
 use crate::state::{State, notes};
 use crate::support::root::Root;
 use crate::write;
@@ -82,8 +81,7 @@ impl Starter {
             return Ok(step);
         }
         let was_stopped = look.survey.boot.started && !request.start;
-        let is_manual = look.survey.draft.spec().is_some_and(|spec| spec.start == Start::Manual)
-            && !state.progress.start_requested;
+        let is_manual = look.is_manual();
         let mut step = Step::default();
         let is_due = match look.verdict.decision() {
             _ if look.verdict.joined => {

@@ -15,7 +15,7 @@ use crate::doctor::first_start::Record;
 use crate::facts::Platform;
 use crate::gate;
 use crate::pipeline::Look;
-use crate::spec::{NodeName, Role, Start};
+use crate::spec::{NodeName, Role};
 use crate::start::{Activity, Systemd, Unit};
 use crate::state::notes;
 use crate::support::distinct;
@@ -70,8 +70,7 @@ impl Report {
         let has_failed = trouble.iter().any(Finding::is_failure);
         let is_at_gate =
             verdict.decision().filter(|decision| decision.admission != Admission::Open && root.is_live());
-        let is_manual = survey.draft.spec().is_some_and(|spec| spec.start == Start::Manual)
-            && look.state().is_some_and(|state| !state.progress.start_requested);
+        let is_manual = look.is_manual();
         let phase = match (verdict.stop(), activity) {
             (Some(phase), _) => phase,
             _ if has_failed => Phase::Failed,
@@ -133,7 +132,7 @@ impl Report {
     pub async fn add_node(&mut self, root: &Root, look: &Look) {
         let Some(state) = look.state().filter(|_| self.phase == Phase::Running) else { return };
         let mut unmet = node::check(root, &state.pins, self.provider_id.as_deref()).await;
-        unmet.retain(|finding| look.survey.draft.spec().is_none_or(|spec| !spec.ignores(finding)));
+        unmet.retain(|finding| look.survey.draft.heeds(finding));
         let phase = if unmet.is_empty() { Phase::Ready } else { Phase::Running };
         self.findings.splice(..0, unmet);
         self.set_phase(phase);

@@ -6,6 +6,7 @@ use crate::check::Check;
 use crate::check::catalog::cluster::{MACHINE_IDS, OTHER_NODES, SYSTEM_UUIDS, ZONE_SPREAD};
 use crate::cluster::Node;
 use crate::doctor::outcome::{Outcomes, Verdict, listed};
+use crate::support::joined;
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const REGION: &str = "topology.kubernetes.io/region";
@@ -70,7 +71,7 @@ fn zone_spread(nodes: &[Node], outcomes: &mut Outcomes) {
     let quorum = members.len() / 2 + 1;
     let fatal: Vec<_> = zones.iter().filter(|(_, names)| members.len() - names.len() < quorum).collect();
     if !fatal.is_empty() {
-        let fatal = fatal.iter().map(|(zone, _)| zone.as_str()).collect::<Vec<_>>().join(" or ");
+        let fatal = joined(fatal.iter().map(|(zone, _)| zone), " or ");
         outcomes.found(ZONE_SPREAD.found(
             format!("etcd needs {quorum} of its {} members ({layout}), so losing {fatal} stops the cluster", members.len()),
             "spread the servers over three zones, with fewer than half in each; or accept it in `ignore-checks`",

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use crate::check::catalog::machine::PORTS;
 use crate::doctor::outcome::{Verdict, listed};
 use crate::spec::Spec;
+use crate::support::joined;
 use crate::support::root::Root;
 
 /// The kubelet's health check and API.
@@ -32,10 +33,7 @@ pub fn ports(root: &Root, spec: &Spec) -> Result<Verdict> {
             .extend(open.filter_map(|target| listeners.get(&target)).map(|port| format!("{port} by {name}")));
     }
     if taken.is_empty() {
-        return Ok(Ok(format!(
-            "nothing else listens on {}",
-            needed.iter().map(u16::to_string).collect::<Vec<_>>().join(", ")
-        )));
+        return Ok(Ok(format!("nothing else listens on {}", joined(&needed, ", "))));
     }
     Ok(
         Err(PORTS

@@ -11,6 +11,7 @@ use crate::check::catalog::vcenter::{
 use crate::doctor::outcome::{Outcomes, listed};
 use crate::doctor::subject::Subject;
 use crate::spec::{VCenter, Vsphere};
+use crate::support::joined;
 
 /// A vCenter, and as much as it told.
 pub type Seen<'a> = (&'a VCenter, &'a Answer);
@@ -53,7 +54,7 @@ pub fn examine(
         return (outcomes, zone);
     }
 
-    let uuid = subject.uuids.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
+    let uuid = joined(&subject.uuids, " or ");
     match &found[..] {
         [only] => {
             let caveat = if unasked.is_empty() { String::new() } else { format!("; {incomplete}") };
