@@ -16,10 +16,10 @@ from subprocess import CompletedProcess
 
 import yaml
 
-from lab.base import binary, free_port, run, wait_for
+from lab.base import binary, free_port, run
 from lab.doctor import scene as scenes
 from lab.doctor.scene import MARKER, PASSWORDS, SERVER, TOKEN, WORKER, Machine, Scene
-from lab.kube import ApiError, Cluster, Json, path_of
+from lab.kube import Cluster, Json, path_of
 from lab.objects import custom_kind
 from lab.vcsim import Simulator, World, certificate
 
@@ -165,11 +165,6 @@ def open_ward(folder: Path) -> Iterator[Ward]:
         def log_message(self, *_: object) -> None:
             pass
 
-    def serves_charts() -> bool:
-        with contextlib.suppress(ApiError):
-            return bool(cluster.get("/apis/helm.cattle.io/v1/helmchartconfigs"))
-        return False
-
     users = {f"system:node:{machine.name}": ["system:nodes"] for machine in (SERVER, WORKER)}
     # The API server asks for logs at the Nodes' DNS name, localhost, and never at their example addresses.
     flags = ["--kubelet-preferred-address-types=InternalDNS"]
@@ -180,8 +175,7 @@ def open_ward(folder: Path) -> Iterator[Ward]:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(cluster.ca, cluster.ca.with_suffix(".key"))
         kubelet.socket = context.wrap_socket(kubelet.socket, server_side=True)
-        cluster.create(custom_kind("helm.cattle.io", "HelmChartConfig"))
-        wait_for(serves_charts, "the HelmChartConfig kind")
+        cluster.define(custom_kind("helm.cattle.io", "HelmChartConfig"))
         ward = Ward(folder, cluster, kubelet.server_port)
         threading.Thread(target=kubelet.serve_forever).start()
         try:
