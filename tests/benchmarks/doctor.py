@@ -25,12 +25,12 @@ def measure(scratch: Path) -> Iterator[Row]:
 
         workers = [Machine(f"worker-{number}", number, "a") for number in range(5, 1001)]
         scenario.objects |= {worker.name: worker.node(doctor_lab.kubelet_port) for worker in workers}
-        for index, world in enumerate(scenario.worlds):
-            scenario.change_world(
+        for index, setup in enumerate(scenario.setups):
+            scenario.change_setup(
                 index,
-                vms=[*world.vms, *(Vm(worker.name, worker.uuid) for worker in workers[index::2])],
-                datacenters=[*world.datacenters, *(f"site-{number}/DC{number}" for number in range(20))],
-                categories=[*world.categories, *(f"category-{number}" for number in range(100))],
+                vms=[*setup.vms, *(Vm(worker.name, worker.uuid) for worker in workers[index::2])],
+                datacenters=[*setup.datacenters, *(f"site-{number}/DC{number}" for number in range(20))],
+                categories=[*setup.categories, *(f"category-{number}" for number in range(100))],
             )
         doctor_lab.show(scenario)
         yield Row("The same with 1,000 nodes, and 21 datacenters and 103 tag categories each", duration(seconds()))

@@ -1,6 +1,6 @@
 """govmomi's vCenter simulator on loopback, with a chosen inventory, certificate and faults.
 
-with Simulator(tmp_path, World(certificate(tmp_path, "vc"), vms=[Vm("cp-1", uuid)])) as vcenter:
+with Simulator(tmp_path, Setup(certificate(tmp_path, "vc"), vms=[Vm("cp-1", uuid)])) as vcenter:
     ...  # https://127.0.0.1:{vcenter.port}
     assert vcenter.open_sessions() == 0
 """
@@ -88,7 +88,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class World:
+class Setup:
     tls: Certificate
     username: str = "k8s@vsphere.local"
     password: str = "example-password"
@@ -107,15 +107,15 @@ class World:
 
 
 class Simulator:
-    def __init__(self, folder: Path, world: World, program: Path = BINARY) -> None:
-        self.world, self._program = world, program
+    def __init__(self, folder: Path, setup: Setup, program: Path = BINARY) -> None:
+        self.setup, self._program = setup, program
         self._log = Path(tempfile.mkdtemp(prefix="vcsim-", dir=folder)) / "calls"
 
     def __enter__(self) -> Simulator:
         pipe, env = subprocess.PIPE, {"TMPDIR": str(self._log.parent)}
         self._process = subprocess.Popen([self._program], stdin=pipe, stdout=pipe, text=True, env=env)
-        paths = {"certificate": self.world.tls.pem, "key": self.world.tls.key, "call_log": self._log}
-        self.port = int(self._tell(asdict(self.world) | paths))
+        paths = {"certificate": self.setup.tls.pem, "key": self.setup.tls.key, "call_log": self._log}
+        self.port = int(self._tell(asdict(self.setup) | paths))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -125,7 +125,7 @@ class Simulator:
     def change_password(self, password: str) -> None:
         """Open sessions go on, as in a vCenter."""
         self._tell({"password": password})
-        self.world = replace(self.world, password=password)
+        self.setup = replace(self.setup, password=password)
 
     def report_host_name(self, vm: str, host_name: str) -> None:
         self._tell({"vm": vm, "host_name": host_name})

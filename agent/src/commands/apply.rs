@@ -79,7 +79,7 @@ struct Apply {
 }
 
 /// Where a wait ended.
-struct Outcome {
+struct Applied {
     pass: Pass,
     round: Round,
     report: Report,
@@ -137,7 +137,7 @@ pub async fn run(args: Args, root: Root, configs: Vec<PathBuf>) -> anyhow::Resul
 
 impl Apply {
     /// Takes passes until the goal holds, the deadline comes, or waiting is of no use.
-    async fn until(&mut self, goal: Goal, limit: Duration) -> Outcome {
+    async fn until(&mut self, goal: Goal, limit: Duration) -> Applied {
         let (deadline, mut backoff) = (Instant::now() + limit, Backoff::local());
         loop {
             let pass = self.driver.converge(self.request).await;
@@ -182,7 +182,7 @@ impl Apply {
                     _ if report.findings.iter().any(gate::is_refusal) => Exit::Refused,
                     phase => phase.exit(),
                 };
-                return Outcome { pass, round, report, exit };
+                return Applied { pass, round, report, exit };
             }
             self.line.show(report.headline());
             // The gate sets its own pace. Anything else may change with no signal to this process.
@@ -195,7 +195,7 @@ impl Apply {
         }
     }
 
-    async fn restart(&mut self, when: When, mut before: Outcome) -> anyhow::Result<Outcome> {
+    async fn restart(&mut self, when: When, mut before: Applied) -> anyhow::Result<Applied> {
         let (root, evaluation) = (&self.driver.root, &before.pass.evaluation);
         let (Some(unit), Some(state)) = (&before.round.situation.unit, evaluation.state()) else {
             return Ok(before);
@@ -223,7 +223,7 @@ impl Apply {
                 restart::request(root, node, unit, self.timeout, self.request.confirm).await?
             {
                 before.report.findings.insert(0, refusal);
-                return Ok(Outcome { exit: Exit::Refused, ..before });
+                return Ok(Applied { exit: Exit::Refused, ..before });
             }
             (self.has_changed, self.changed.restarted) = (true, true);
         }
@@ -245,7 +245,7 @@ impl Apply {
     }
 
     /// It comes last, because it never gives the signals back.
-    async fn publish(&mut self, outcome: &mut Outcome) -> anyhow::Result<()> {
+    async fn publish(&mut self, outcome: &mut Applied) -> anyhow::Result<()> {
         self.publishing = PublishTask::default();
         let (root, evaluation, confirm) = (&self.driver.root, &outcome.pass.evaluation, self.request.confirm);
         let is_up = outcome.round.situation.observed.unit == Some(Activity::Up);

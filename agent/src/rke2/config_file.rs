@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::util::yaml::{self, Map, Node, Place, Style, Value};
+use crate::util::yaml::{self, Map, Place, Style, Value, YamlNode};
 
 #[derive(Clone, Debug, Default)]
 pub struct ConfigFile {
@@ -16,16 +16,16 @@ impl ConfigFile {
         let documents = yaml::parse(text).ok().map(|parsed| parsed.documents);
         let keys =
             documents.and_then(|all| all.first().map_or(Some(Map::new()), |first| first.map().cloned()));
-        let spelt_out = |(name, node): (String, Node)| (long_name(&name).to_owned(), node);
+        let spelt_out = |(name, node): (String, YamlNode)| (long_name(&name).to_owned(), node);
         Self { path, keys: keys.map(|keys| keys.into_iter().map(spelt_out).collect()) }
     }
 
     /// Keys that came by another way than a file. One that is repeated makes a list.
     pub fn from_pairs(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
-        let node = |value| Node { at: Place { file: "".into(), line: 1 }, value };
+        let node = |value| YamlNode { at: Place { file: "".into(), line: 1 }, value };
         let mut keys = Map::new();
         for (name, text) in pairs {
-            let earlier = keys.get(&name).map(Node::items).unwrap_or_default();
+            let earlier = keys.get(&name).map(YamlNode::items).unwrap_or_default();
             let items = [earlier, &[node(Value::Scalar(text.into(), Style::Quoted))]].concat();
             keys.insert(name, node(Value::List(items)));
         }
@@ -33,7 +33,7 @@ impl ConfigFile {
     }
 
     /// Each key, without the `+` that appends, and its value.
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &YamlNode)> {
         self.keys.iter().flatten().map(|(key, node)| (key.trim_end_matches('+'), node))
     }
 

@@ -1,7 +1,7 @@
 //! The keys of RKE2's config.yaml, up to v1.36. A row says all that we know of a key.
 
 use super::keys::Class::{Credential, Destructive, Fixed, Forward};
-use super::keys::Kind::{Arguments, Flag, List, Number, Secret, Text};
+use super::keys::ValueKind::{Arguments, Flag, List, Number, Secret, Text};
 use super::keys::{Key, both, server};
 use super::paths;
 

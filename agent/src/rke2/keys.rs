@@ -13,7 +13,7 @@ macro_rules! key {
 pub(crate) use key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueKind {
     Text,
     Secret,
     /// Commas separate its items.
@@ -52,7 +52,7 @@ pub enum Owner {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Key {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub servers_only: bool,
     pub owner: Owner,
     pub class: Class,
@@ -64,12 +64,12 @@ pub struct Key {
     pub since: &'static str,
 }
 
-pub(super) const fn both(name: &'static str, kind: Kind) -> Key {
+pub(super) const fn both(name: &'static str, kind: ValueKind) -> Key {
     let (owner, class) = (Owner::User, Class::Restart);
     Key { name, kind, servers_only: false, owner, class, shared: false, default: None, since: "" }
 }
 
-pub(super) const fn server(name: &'static str, kind: Kind) -> Key {
+pub(super) const fn server(name: &'static str, kind: ValueKind) -> Key {
     Key { servers_only: true, ..both(name, kind) }
 }
 

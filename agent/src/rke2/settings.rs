@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::keys::{self, Key, Kind};
+use super::keys::{self, Key, ValueKind};
 use super::{Cni, ConfigFile, Family, Ranges, Version, key};
 use crate::util::choice::Choice;
 use crate::util::joined;
 use crate::util::secret::Secret;
-use crate::util::yaml::{self, Node};
+use crate::util::yaml::{self, YamlNode};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setting {
@@ -164,7 +164,7 @@ impl Settings {
             Some(Setting::List(items)) => items.join(","),
             Some(Setting::Flag(flag)) => flag.to_string(),
             Some(Setting::Number(number)) => number.to_string(),
-            None => key.default.unwrap_or(if key.kind == Kind::Flag { "false" } else { "" }).to_owned(),
+            None => key.default.unwrap_or(if key.kind == ValueKind::Flag { "false" } else { "" }).to_owned(),
         }
     }
 }
@@ -181,7 +181,7 @@ impl Setting {
     }
 
     /// As RKE2 reads a value in its config. `None` is as good as no value.
-    fn read(kind: Kind, node: &Node) -> Option<Self> {
+    fn read(kind: ValueKind, node: &YamlNode) -> Option<Self> {
         let texts = node.go_texts();
         let mut texts = texts.iter().map(String::as_str);
         let list = |items: Vec<&str>| {
@@ -190,18 +190,20 @@ impl Setting {
             (!items.is_empty()).then_some(Self::List(items))
         };
         match kind {
-            Kind::List => list(texts.flat_map(|text| text.split(',')).map(str::trim).collect()),
-            Kind::Arguments => list(texts.collect()),
-            Kind::Text => texts.rfind(|text| !text.is_empty()).map(|text| Self::Text(text.into())),
-            Kind::Secret => texts.rfind(|text| !text.is_empty()).map(|text| Self::Secret(Secret::new(text))),
+            ValueKind::List => list(texts.flat_map(|text| text.split(',')).map(str::trim).collect()),
+            ValueKind::Arguments => list(texts.collect()),
+            ValueKind::Text => texts.rfind(|text| !text.is_empty()).map(|text| Self::Text(text.into())),
+            ValueKind::Secret => {
+                texts.rfind(|text| !text.is_empty()).map(|text| Self::Secret(Secret::new(text)))
+            }
             // A count below zero, such as a retention of -1, means to RKE2 what zero does.
-            Kind::Number => texts
+            ValueKind::Number => texts
                 .next_back()?
                 .parse::<i32>()
                 .ok()
                 .map(|number| Self::Number(number.max(0).unsigned_abs())),
             // Go's own spellings come on top of YAML's.
-            Kind::Flag => texts
+            ValueKind::Flag => texts
                 .next_back()
                 .map(|text| yaml::boolean(text).unwrap_or(matches!(text, "1" | "t" | "T" | "y" | "Y")))
                 .map(Self::Flag),

@@ -10,7 +10,7 @@ use super::{Provider, Spec, StoredSpec, Waiver};
 use crate::finding::Finding;
 use crate::finding::catalog::spec::{FILE_UNCHECKED, KEY, MISSING, SYNTAX};
 use crate::util::secret::Secret;
-use crate::util::yaml::{self, Map, Node, Place, Value};
+use crate::util::yaml::{self, Map, Place, Value, YamlNode};
 
 #[derive(Debug, Default)]
 pub struct Draft {
@@ -49,7 +49,7 @@ impl Draft {
             inputs.sources.iter().map(|source| PathBuf::from(&*source.start.file)).collect();
         let (mut merged, mut start) = (Map::new(), None);
         for source in &inputs.sources {
-            if let Some(Node { at, value: Value::Map(map) }) = parse_one(source, &mut findings) {
+            if let Some(YamlNode { at, value: Value::Map(map) }) = parse_one(source, &mut findings) {
                 merge(&mut merged, map);
                 start = Some(at);
             }
@@ -65,7 +65,7 @@ impl Draft {
             return Self { findings, files, arriving: true, ..Self::default() };
         };
         merged.retain(|key, _| !key.starts_with("x-"));
-        let tree = Node { at, value: Value::Map(merged) };
+        let tree = YamlNode { at, value: Value::Map(merged) };
 
         let mut decoder = Decoder::new(inputs, &tree);
         let mut spec: Spec = decoder.value("", &tree);
@@ -157,7 +157,7 @@ fn syntax_fix(text: &str, line_index: usize) -> &'static str {
 }
 
 /// The one map that a file holds, if it holds anything.
-pub(super) fn parse_one(source: &Source, findings: &mut Vec<Finding>) -> Option<Node> {
+pub(super) fn parse_one(source: &Source, findings: &mut Vec<Finding>) -> Option<YamlNode> {
     let parsed = match yaml::parse_at(&source.text, source.start.clone()) {
         Ok(parsed) => parsed,
         Err(error) => {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::user_data::content;
 use crate::util::choice::choice;
 use crate::util::joined;
-use crate::util::yaml::{self, Node};
+use crate::util::yaml::{self, YamlNode};
 
 /// Bounds the scripts and units that are followed.
 const MAX_FOLLOWED: usize = 64;
@@ -39,11 +39,15 @@ impl LateSteps {
     }
 
     /// `scripts` are run beside the cloud-configs' commands. `read` gives a file that the machine already has.
-    pub fn find(configs: &[Node], mut scripts: Vec<String>, read: impl Fn(&Path) -> Option<String>) -> Self {
+    pub fn find(
+        configs: &[YamlNode],
+        mut scripts: Vec<String>,
+        read: impl Fn(&Path) -> Option<String>,
+    ) -> Self {
         let mut steps = Self::default();
-        let is_on = |node: &Node, key| node.get(key).and_then(Node::text).and_then(yaml::boolean);
-        let lists = |key| configs.iter().filter_map(move |config| config.get(key)).flat_map(Node::items);
-        let path_of = |entry: &Node| Some(Path::new("/").join(entry.get("path")?.text()?));
+        let is_on = |node: &YamlNode, key| node.get(key).and_then(YamlNode::text).and_then(yaml::boolean);
+        let lists = |key| configs.iter().filter_map(move |config| config.get(key)).flat_map(YamlNode::items);
+        let path_of = |entry: &YamlNode| Some(Path::new("/").join(entry.get("path")?.text()?));
         for config in configs {
             let changes_power =
                 config.get("power_state").is_some_and(|it| is_on(it, "condition") != Some(false));
@@ -54,7 +58,7 @@ impl LateSteps {
         let deferred = lists("write_files").filter(|entry| is_on(entry, "defer") == Some(true));
         scripts.extend(deferred.filter_map(path_of).map(|path| format!("tee {}", path.display())));
         scripts.extend(
-            lists("runcmd").map(|command| joined(command.items().iter().filter_map(Node::text), " ")),
+            lists("runcmd").map(|command| joined(command.items().iter().filter_map(YamlNode::text), " ")),
         );
 
         let read =

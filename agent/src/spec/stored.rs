@@ -11,11 +11,11 @@ use serde_json::Value as Json;
 use super::decode::Decoder;
 use super::{Inputs, Spec};
 use crate::finding::Finding;
-use crate::rke2::keys::{self, Kind};
+use crate::rke2::keys::{self, ValueKind};
 use crate::util::root::Root;
 use crate::util::secret::Secret;
 use crate::util::sha256_hex;
-use crate::util::yaml::{Node, Place, Style, Value};
+use crate::util::yaml::{Place, Style, Value, YamlNode};
 
 /// A scalar is stored as its text behind one of these letters, because its style decides how it is read.
 const STYLES: [(char, Style); 4] =
@@ -36,7 +36,7 @@ struct StoredSource {
 }
 
 impl StoredSpec {
-    pub(super) fn new(spec: Spec, tree: &Node, files: BTreeMap<PathBuf, String>) -> Self {
+    pub(super) fn new(spec: Spec, tree: &YamlNode, files: BTreeMap<PathBuf, String>) -> Self {
         let mut tree = encode(tree);
         if !spec.is_server() {
             drop_servers_secrets(&mut tree, &spec);
@@ -125,14 +125,14 @@ fn drop_servers_secrets(tree: &mut Json, spec: &Spec) {
     if spec.cluster.agent_token.is_some() {
         remove("/cluster", "token");
     }
-    for key in
-        keys::all().filter(|key| key.servers_only && matches!(key.kind, Kind::Secret | Kind::Arguments))
+    for key in keys::all()
+        .filter(|key| key.servers_only && matches!(key.kind, ValueKind::Secret | ValueKind::Arguments))
     {
         remove("/rke2", key.name);
     }
 }
 
-fn encode(node: &Node) -> Json {
+fn encode(node: &YamlNode) -> Json {
     match &node.value {
         Value::Scalar(text, style) => {
             let letter = STYLES.iter().find(|(_, known)| known == style).map(|(letter, _)| *letter);
@@ -143,7 +143,7 @@ fn encode(node: &Node) -> Json {
     }
 }
 
-fn decode(value: &Json, at: &Place) -> Option<Node> {
+fn decode(value: &Json, at: &Place) -> Option<YamlNode> {
     let value = match value {
         Json::Array(items) => Value::List(items.iter().map(|item| decode(item, at)).collect::<Option<_>>()?),
         Json::Object(map) => Value::Map(
@@ -153,7 +153,7 @@ fn decode(value: &Json, at: &Place) -> Option<Node> {
             Some(Value::Scalar(scalar.as_str()?.strip_prefix(*letter)?.into(), *style))
         })?,
     };
-    Some(Node { at: at.clone(), value })
+    Some(YamlNode { at: at.clone(), value })
 }
 
 /// The source holds secrets.

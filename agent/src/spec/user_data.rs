@@ -12,7 +12,7 @@ use super::sources::{CONFIG_FILE, Inputs, MAX_FILE, Source, display_name, is_spe
 use super::strays::{ends_in_yml, stray};
 use super::user_data_parts::{cloud_configs, merged};
 use crate::finding::catalog::spec::{USER_DATA, USER_DATA_RISK};
-use crate::util::yaml::{self, Node, Place, Style};
+use crate::util::yaml::{self, Place, Style, YamlNode};
 
 impl Inputs {
     /// Adds the spec files that this user-data writes, after any that are already here.
@@ -30,7 +30,7 @@ impl Inputs {
         };
         let documents: Vec<_> = parts.iter().filter_map(|part| parse_one(part, &mut self.findings)).collect();
         let document = merged(documents, &start);
-        let starts = self.deliver(document.get("write_files").map_or(&[], Node::items));
+        let starts = self.deliver(document.get("write_files").map_or(&[], YamlNode::items));
         if starts.is_empty() && self.findings.iter().all(|finding| !finding.is_failure()) {
             let fix =
                 format!("add a `write_files` entry for {CONFIG_FILE}, or for a file in `conf.d` beside it");
@@ -60,12 +60,12 @@ impl Inputs {
     }
 
     /// Records what each entry writes, and returns where the text of each spec file starts.
-    fn deliver(&mut self, entries: &[Node]) -> BTreeMap<PathBuf, Place> {
+    fn deliver(&mut self, entries: &[YamlNode]) -> BTreeMap<PathBuf, Place> {
         let mut starts = BTreeMap::new();
         for entry in entries {
-            let Some(path) = entry.get("path").and_then(Node::text) else { continue };
+            let Some(path) = entry.get("path").and_then(YamlNode::text) else { continue };
             let path = Path::new("/").join(path);
-            let is_set = |key| entry.get(key).and_then(Node::text).and_then(yaml::boolean) == Some(true);
+            let is_set = |key| entry.get(key).and_then(YamlNode::text).and_then(yaml::boolean) == Some(true);
             self.findings.extend(ends_in_yml(&path));
             let bytes = match content(entry).and_then(|bytes| self.spend(bytes.len()).map(|()| bytes)) {
                 Ok(bytes) => bytes,
@@ -94,7 +94,7 @@ impl Inputs {
 }
 
 /// A plain block keeps the user-data's own line numbers. Anything else is numbered as the file it becomes.
-fn start_of(entry: &Node, path: &Path, appended: bool) -> Place {
+fn start_of(entry: &YamlNode, path: &Path, appended: bool) -> Place {
     match entry.get("content") {
         Some(content)
             if content.style() == Some(Style::Block) && entry.get("encoding").is_none() && !appended =>
@@ -105,11 +105,11 @@ fn start_of(entry: &Node, path: &Path, appended: bool) -> Place {
     }
 }
 
-pub(super) fn content(entry: &Node) -> io::Result<Vec<u8>> {
+pub(super) fn content(entry: &YamlNode) -> io::Result<Vec<u8>> {
     let Some(node) = entry.get("content") else { return Ok(Vec::new()) };
     let text = node.text().ok_or_else(|| io::Error::other("it is not text; start it with `|`"))?.as_bytes();
     let bytes = if node.style() == Some(Style::Binary) { from_base64(text)? } else { text.to_vec() };
-    decode_content(bytes, entry.get("encoding").and_then(Node::text).unwrap_or_default())
+    decode_content(bytes, entry.get("encoding").and_then(YamlNode::text).unwrap_or_default())
 }
 
 /// Undoes one of cloud-init's encodings.

@@ -10,7 +10,7 @@ use super::user_data::decode_content;
 use crate::finding::Finding;
 use crate::finding::catalog::spec::{USER_DATA, USER_DATA_RISK};
 use crate::util::root::read_limited;
-use crate::util::yaml::{Map, Node, Place, Value};
+use crate::util::yaml::{Map, Place, Value, YamlNode};
 
 const HEADER: &str = "#cloud-config";
 const RENDER: &str = "fill it in with `cloud-init devel render` on a node, and check the result";
@@ -51,19 +51,19 @@ pub fn cloud_configs(bytes: Vec<u8>, start: &Place, findings: &mut Vec<Finding>)
 }
 
 /// One cloud-config of several. A later part's list replaces the earlier one, unless the part asks to append.
-pub fn merged(documents: Vec<Node>, start: &Place) -> Node {
+pub fn merged(documents: Vec<YamlNode>, start: &Place) -> YamlNode {
     let mut all = Map::new();
     for document in documents {
         let how = ["merge_how", "merge_type"].iter().find_map(|key| document.get(key));
         let appends = how.is_some_and(|how| how.to_json().to_string().contains("append"));
         for (key, mut node) in document.map().cloned().unwrap_or_default() {
             if let (true, Some(earlier), Value::List(items)) = (appends, all.get(&key), &mut node.value) {
-                items.splice(..0, Node::items(earlier).iter().cloned());
+                items.splice(..0, YamlNode::items(earlier).iter().cloned());
             }
             all.insert(key, node);
         }
     }
-    Node { at: start.clone(), value: Value::Map(all) }
+    YamlNode { at: start.clone(), value: Value::Map(all) }
 }
 
 /// As cloud-init tells the kind of a text.

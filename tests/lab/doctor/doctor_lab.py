@@ -21,7 +21,7 @@ from lab.doctor import scenario as scenarios
 from lab.doctor.scenario import MARKER, PASSWORDS, SERVER, TOKEN, WORKER, Machine, Scenario
 from lab.kube import Cluster, Json, path_of
 from lab.objects import custom_kind
-from lab.vcsim import Simulator, World, certificate
+from lab.vcsim import Simulator, Setup, certificate
 
 SPEC = "etc/rke2-init/config.yaml"
 HOSTS = ("127.0.0.1", "localhost")
@@ -58,15 +58,15 @@ class DoctorLab:
         self._applied: dict[str, Json] = {}
 
     def healthy(self, machine: Machine = SERVER) -> Scenario:
-        worlds = [
-            World(tls, password=password, vms=[vm.vm()], categories=["other", "k8s-region", "k8s-zone"], port=port)
+        setups = [
+            Setup(tls, password=password, vms=[vm.vm()], categories=["other", "k8s-region", "k8s-zone"], port=port)
             for tls, password, vm, port in zip(self.certificates, PASSWORDS, (SERVER, WORKER), self.ports, strict=True)
         ]
         trusts = {"ca": self.ca.pem.read_text()}, {"thumbprint": self.certificates[1].thumbprint()}
         vcenters = [
             {"host": host, "port": it.port, "datacenters": ["DC"], "username": it.username, "password": it.password}
             | trust
-            for host, it, trust in zip(HOSTS, worlds, trusts, strict=True)
+            for host, it, trust in zip(HOSTS, setups, trusts, strict=True)
         ]
         topology = {"region": "k8s-region", "zone": "k8s-zone"}
         spec = {
@@ -77,10 +77,10 @@ class DoctorLab:
             "vsphere": {"cluster-id": "lab-7f3a", "vcenters": vcenters, "topology": topology},
         }
         scenario = Scenario(
-            machine, spec, worlds, scenarios.host_files(machine), scenarios.cluster_objects(self.kubelet_port)
+            machine, spec, setups, scenarios.host_files(machine), scenarios.cluster_objects(self.kubelet_port)
         )
-        scenario.change_world(0, tags=scenarios.tags(SERVER.zone))
-        scenario.change_world(1, tags=scenarios.tags(WORKER.zone))
+        scenario.change_setup(0, tags=scenarios.tags(SERVER.zone))
+        scenario.change_setup(1, tags=scenarios.tags(WORKER.zone))
         scenario.listen(6443, "kube-apiserver", "kubepods.slice/kubepods-burstable.slice")
         scenario.listen(10250, "kubelet", "system.slice/rke2-server.service")
         scenario.listen(22, "sshd", "system.slice/ssh.service")
@@ -89,7 +89,7 @@ class DoctorLab:
     def show(self, scenario: Scenario) -> DoctorLab:
         """Starts over with a new root, new simulators and the scenario's objects."""
         self.scenario = scenario
-        self.restart_vcenters(scenario.worlds)
+        self.restart_vcenters(scenario.setups)
         self.root = self._install(scenario, scenario.spec)
         source = self._install(scenario, scenario.live_spec) if scenario.live_spec else self.root
         manifests = source.glob("var/lib/rancher/rke2/server/manifests/*.yaml")
@@ -101,10 +101,10 @@ class DoctorLab:
         self.cluster.write_kubeconfig(kubelet, f"system:node:{scenario.machine.name}")
         return self
 
-    def restart_vcenters(self, worlds: Sequence[World]) -> None:
+    def restart_vcenters(self, setups: Sequence[Setup]) -> None:
         self.close()
-        for world in worlds:
-            self.simulators.append(Simulator(self.folder, world).__enter__())
+        for setup in setups:
+            self.simulators.append(Simulator(self.folder, setup).__enter__())
 
     def write_spec(self, spec: Json) -> None:
         (self.root / SPEC).write_text(yaml.safe_dump(spec))

@@ -9,7 +9,7 @@ from typing import Any
 
 from lab.kube import Json
 from lab.objects import pod, workload
-from lab.vcsim import Nic, Tag, Vm, World
+from lab.vcsim import Nic, Tag, Vm, Setup
 
 REGION, ZONE = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"
 UNINITIALIZED = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}
@@ -90,7 +90,7 @@ MACHINES = [SERVER, Machine("cp-2", 2, "b"), Machine("cp-3", 3, "c"), WORKER]
 class Scenario:
     machine: Machine
     spec: Json
-    worlds: list[World]
+    setups: list[Setup]
     """The first holds cp-1, and the second worker-1."""
     files: dict[str, str]
     objects: dict[str, Json]
@@ -107,11 +107,11 @@ class Scenario:
         entry: Json = self.spec["vsphere"]["vcenters"][index]
         return entry
 
-    def change_world(self, index: int = 0, **changes: Any) -> None:
-        self.worlds[index] = replace(self.worlds[index], **changes)
+    def change_setup(self, index: int = 0, **changes: Any) -> None:
+        self.setups[index] = replace(self.setups[index], **changes)
 
     def change_vm(self, index: int = 0, **changes: Any) -> None:
-        self.change_world(index, vms=[replace(self.worlds[index].vms[0], **changes)])
+        self.change_setup(index, vms=[replace(self.setups[index].vms[0], **changes)])
 
     def leave_uninitialised(self, name: str) -> None:
         node = self.objects[name]

@@ -19,7 +19,7 @@ from lab.doctor.scenario import CPI, CSI, CSI_NODE, SERVER, UNINITIALIZED, Machi
 from lab.drivers.pod import PROGRAMS, Pod
 from lab.kube import Cluster, Json
 from lab.rendered import Rendered, helm_template, upstream
-from lab.vcsim import Simulator, World, certificate
+from lab.vcsim import Simulator, Setup, certificate
 
 T = TypeVar("T")
 
@@ -79,22 +79,22 @@ class DriverLab:
     def add_vcenter(self, *machines: Machine, **changes: Any) -> Simulator:
         """It has one zone, which is the first machine's."""
         name = f"vc-{len(self.vcenters)}"
-        world: Json = {
+        setup: Json = {
             "vms": [machine.vm() for machine in machines],
             "categories": ["k8s-region", "k8s-zone"],
             "tags": tags(machines[0].zone),
             "datastore": self._new_folder(name),
         }
         tls = certificate(self.folder, name, issuer=self.ca)
-        simulator = Simulator(self.folder, World(tls, **world | changes), upstream("VSPHERE_SIMULATOR"))
+        simulator = Simulator(self.folder, Setup(tls, **setup | changes), upstream("VSPHERE_SIMULATOR"))
         self.vcenters.append(self._stack.enter_context(simulator))
         return simulator
 
     def spec(self, *, zoned: bool = True, **vsphere: Any) -> Json:
         """A server's spec for the vCenters as they are now."""
         vcenters = [
-            {"host": host, "port": it.port, "datacenters": list(it.world.datacenters), "ca": self.ca.pem.read_text()}
-            | {"username": it.world.username, "password": it.world.password}
+            {"host": host, "port": it.port, "datacenters": list(it.setup.datacenters), "ca": self.ca.pem.read_text()}
+            | {"username": it.setup.username, "password": it.setup.password}
             for host, it in zip(HOSTS, self.vcenters, strict=False)
         ]
         topology = {"topology": {"region": "k8s-region", "zone": "k8s-zone"}} if zoned else {}

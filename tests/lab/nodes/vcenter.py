@@ -7,7 +7,7 @@ from typing import Any
 
 from lab.nodes import Network, Node, specs
 from lab.nodes.node import Json
-from lab.vcsim import Nic, Simulator, Vm, World, certificate
+from lab.vcsim import Nic, Simulator, Vm, Setup, certificate
 
 
 @contextlib.contextmanager
@@ -17,11 +17,11 @@ def server_beside_a_vcenter(
     """The simulator listens on the node's own loopback. `prepare` gives the node its spec."""
     node = network.node("cp-1").boot()
     vm = Vm("cp-1", str(node.uuid), "cp-1", [Nic([node.address])], version="vmx-13", tools_late=2)
-    world = World(certificate(folder, "vc"), vms=[vm], **changes)
+    setup = Setup(certificate(folder, "vc"), vms=[vm], **changes)
     with contextlib.ExitStack() as stack:
         with node.inside_its_network():
-            vcenter = stack.enter_context(Simulator(folder, world))
-        entry = {"host": "127.0.0.1", "port": vcenter.port, "datacenters": ["DC"], "username": world.username}
-        entry |= {"password": world.password, "thumbprint": world.tls.thumbprint()}
+            vcenter = stack.enter_context(Simulator(folder, setup))
+        entry = {"host": "127.0.0.1", "port": vcenter.port, "datacenters": ["DC"], "username": setup.username}
+        entry |= {"password": setup.password, "thumbprint": setup.tls.thumbprint()}
         prepare(node, specs.lone_server(provider="vsphere", vsphere={"cluster-id": "lab-7f3a", "vcenters": [entry]}))
         yield node, vcenter

@@ -51,7 +51,7 @@ def node_with_another_address(scenario):
 
 @fault("cluster.node-zone", "zone a, but vCenter says region north, zone d")
 def vm_moved_to_another_zone(scenario):
-    scenario.change_world(tags=tags("d"))
+    scenario.change_setup(tags=tags("d"))
 
 
 @fault("cluster.other-nodes", "doctor --node worker-1")

@@ -11,7 +11,7 @@ from lab.doctor.scenario import MARKER
 
 
 def test_a_healthy_server_has_no_warning(doctor_lab, scenario, tmp_path):
-    scenario.change_world(datastore=tmp_path)
+    scenario.change_setup(datastore=tmp_path)
     storage = {"storage-policy": "vSAN Default Storage Policy", "datastore-url": str(tmp_path)}
     scenario.spec["vsphere"]["csi"] = {"storage-class": storage}
     report = doctor_lab.show(scenario).doctor()
@@ -121,7 +121,7 @@ def test_the_first_start_check_runs_once_and_a_later_run_corrects_its_record(doc
     assert doctor_lab.simulators[0].login_attempts() == 4
     assert [check["id"] for check in record()["checks"]] == ["vcenter.hardware-version"]
 
-    doctor_lab.restart_vcenters(doctor_lab.healthy().worlds)
+    doctor_lab.restart_vcenters(doctor_lab.healthy().setups)
     doctor_lab.doctor()
     assert record() == {"result": "passed", "at": ANY}
 

@@ -29,7 +29,7 @@ def assert_names(report, ids, words):
     assert report.exit_code == 1
 
 
-WORLD_FAULTS = {
+SETUP_FAULTS = {
     "old release": ({"api_version": "6.7.2"}, "vcenter.version", "6.7.2"),
     "lone ESXi host": ({"api_type": "HostAgent"}, "vcenter.version", "not a vCenter"),
     "wrong password": ({"password": "another"}, "vcenter.login", "was refused"),
@@ -65,9 +65,9 @@ WORLD_FAULTS = {
 }
 
 
-@pytest.mark.parametrize(("changes", "ids", "words"), WORLD_FAULTS.values(), ids=WORLD_FAULTS)
+@pytest.mark.parametrize(("changes", "ids", "words"), SETUP_FAULTS.values(), ids=SETUP_FAULTS)
 def test_a_fault_in_the_vcenter_is_named(doctor_lab, scenario, changes, ids, words):
-    scenario.change_world(**changes)
+    scenario.change_setup(**changes)
     assert_names(doctor_lab.show(scenario).doctor(), ids, words)
 
 
@@ -93,11 +93,11 @@ def test_a_fault_in_the_vm_is_named(doctor_lab, scenario, changes, ids, words):
 
 
 def test_a_fault_in_the_other_vcenter_is_named(doctor_lab, scenario):
-    scenario.change_world(1, datacenters=["dc"])
+    scenario.change_setup(1, datacenters=["dc"])
     assert_names(doctor_lab.show(scenario).doctor(), "vcenter.datacenters", "no datacenter DC; the account sees dc")
-    scenario.change_world(1, datacenters=["DC"], categories=["k8s-region"], tags=[REGION])
+    scenario.change_setup(1, datacenters=["DC"], categories=["k8s-region"], tags=[REGION])
     assert_names(doctor_lab.show(scenario).doctor(), "vcenter.tag-categories", "no tag category k8s-zone")
-    scenario.worlds[1] = replace(doctor_lab.healthy().worlds[1], vms=[SERVER.vm()])
+    scenario.setups[1] = replace(doctor_lab.healthy().setups[1], vms=[SERVER.vm()])
     assert_names(doctor_lab.show(scenario).doctor(), "vcenter.vm", "2 VMs")
 
 
@@ -116,7 +116,7 @@ def test_a_name_that_does_not_resolve_is_named(doctor_lab, scenario):
 
 
 def test_a_tag_that_is_no_label_value_is_named(doctor_lab, scenario):
-    scenario.change_world(tags=tags("Hall 1"))
+    scenario.change_setup(tags=tags("Hall 1"))
     assert "`Hall 1` cannot be" in doctor_lab.show(scenario).doctor().said("vcenter.cpi-tags")
 
 
@@ -138,7 +138,7 @@ def test_a_vm_with_the_name_of_a_host_that_is_no_vm_is_named(doctor_lab, scenari
 
 def test_a_stranger_with_the_nodes_host_name_is_named_in_any_vcenter(doctor_lab, scenario):
     stranger = replace(Machine("stranger", 9, "b").vm(), host_name=SERVER.name)
-    scenario.change_world(1, vms=[WORKER.vm(), stranger])
+    scenario.change_setup(1, vms=[WORKER.vm(), stranger])
     report = doctor_lab.show(scenario).doctor()
     assert (report.problems(), report.exit_code) == ({"vcenter.name-conflict"}, 0), "it has its provider ID already"
     scenario.leave_uninitialised(SERVER.name)
@@ -147,18 +147,18 @@ def test_a_stranger_with_the_nodes_host_name_is_named_in_any_vcenter(doctor_lab,
     assert "stranger in DC of localhost" in report.said("vcenter.name-conflict")
     assert "rollout restart" in report.said("vcenter.name-conflict")
 
-    scenario.change_world(1, datacenters=["DC", "Unlisted"], vms=[WORKER.vm(), replace(stranger, datacenter=1)])
+    scenario.change_setup(1, datacenters=["DC", "Unlisted"], vms=[WORKER.vm(), replace(stranger, datacenter=1)])
     assert doctor_lab.show(scenario).doctor().problems() == {"node.uninitialized"}
 
 
 def test_a_region_and_zone_in_two_vcenters_is_named(doctor_lab, scenario):
     """Also where it is not the zone of the node that asks."""
-    scenario.change_world(0, tags=[*tags("a"), Tag("folder", "k8s-zone", "b")])
-    scenario.change_world(1, tags=tags("b"))
+    scenario.change_setup(0, tags=[*tags("a"), Tag("folder", "k8s-zone", "b")])
+    scenario.change_setup(1, tags=tags("b"))
     assert_names(
         doctor_lab.show(scenario).doctor(), "vcenter.zones", "region north, zone b leads to 127.0.0.1, localhost"
     )
-    scenario.change_world(1, tags=[Tag("datacenter", "k8s-region", "south"), Tag("cluster", "k8s-zone", "a")])
+    scenario.change_setup(1, tags=[Tag("datacenter", "k8s-region", "south"), Tag("cluster", "k8s-zone", "a")])
     assert doctor_lab.show(scenario).doctor().problems() == set()
 
 
@@ -170,12 +170,12 @@ def test_a_storage_policy_must_be_in_every_vcenter(doctor_lab, scenario):
     scenario.spec["vsphere"]["csi"] = {"storage-class": {"storage-policy": "vSAN Default Storage Policy"}}
     report = doctor_lab.show(scenario).doctor()
     assert (report.problems(), "vcenter.storage-policy" in report.ids("pass")) == (set(), True)
-    scenario.change_world(1, faults=[Fault("PbmQueryProfile", "reply", 503)])
+    scenario.change_setup(1, faults=[Fault("PbmQueryProfile", "reply", 503)])
     assert doctor_lab.show(scenario).doctor().ids("could-not-check") == {"vcenter.storage-policy"}
 
 
 def test_a_datastore_must_be_in_one_of_the_vcenters(doctor_lab, scenario, tmp_path):
-    scenario.change_world(1, datastore=tmp_path)
+    scenario.change_setup(1, datastore=tmp_path)
     scenario.spec["vsphere"]["csi"] = {"storage-class": {"datastore-url": f"{tmp_path}/"}}
     assert_names(doctor_lab.show(scenario).doctor(), "vcenter.datastore", f"the account sees {tmp_path}")
     scenario.spec["vsphere"]["csi"] = {"storage-class": {"datastore-url": str(tmp_path)}}
@@ -185,13 +185,13 @@ def test_a_datastore_must_be_in_one_of_the_vcenters(doctor_lab, scenario, tmp_pa
 
 @pytest.mark.parametrize(("name", "written"), [("DC [prod]", "DC [prod]"), ("DC*", "DC\\*")])
 def test_a_datacenter_whose_name_looks_like_a_pattern_is_found(doctor_lab, scenario, name, written):
-    scenario.change_world(datacenters=[name, "DC p"])
+    scenario.change_setup(datacenters=[name, "DC p"])
     scenario.vcenter()["datacenters"] = [written]
     assert doctor_lab.show(scenario).doctor().problems() == set()
 
 
 def test_a_pattern_that_matches_two_datacenters_is_named(doctor_lab, scenario):
-    scenario.change_world(datacenters=["DC?", "DC2"])
+    scenario.change_setup(datacenters=["DC?", "DC2"])
     scenario.vcenter()["datacenters"] = ["DC?"]
     assert_names(doctor_lab.show(scenario).doctor(), "vcenter.datacenters", "read as a pattern")
 
@@ -200,9 +200,9 @@ def test_unusual_but_sound_set_ups_pass(doctor_lab, scenario):
     static = f"network: {{ethernets: {{a: {{addresses: [{SERVER.address}/24]}}}}}}"
     scenario.change_vm(nics=[Nic(["192.0.2.99", SERVER.address])], extra_config=metadata(static))
     on_host = [Tag("host", "k8s-region", "north"), Tag("host", "k8s-zone", "a"), Tag("cluster", "k8s-zone", "z")]
-    scenario.change_world(datacenters=["europe/R&D", "R&D"], page_size=1, tags=on_host)
+    scenario.change_setup(datacenters=["europe/R&D", "R&D"], page_size=1, tags=on_host)
     scenario.vcenter()["datacenters"] = ["/europe/R&D"]
-    scenario.vcenter(1)["thumbprint"] = scenario.worlds[1].tls.thumbprint("sha1").lower()
+    scenario.vcenter(1)["thumbprint"] = scenario.setups[1].tls.thumbprint("sha1").lower()
     report = doctor_lab.show(scenario).doctor()
     assert (report.problems(), report.ids("could-not-check")) == (set(), set())
     assert "200 ContinueRetrievePropertiesEx" in doctor_lab.simulators[0].calls()
@@ -219,7 +219,7 @@ CERTIFICATES = {
 @pytest.mark.parametrize(("index", "options", "by_ca", "words"), CERTIFICATES.values(), ids=CERTIFICATES)
 def test_an_untrusted_certificate_gets_no_request(doctor_lab, scenario, tmp_path, index, options, by_ca, words):
     tls = certificate(tmp_path, "vc", issuer=doctor_lab.ca if by_ca else certificate(tmp_path, "other"), **options)
-    scenario.change_world(index, tls=tls)
+    scenario.change_setup(index, tls=tls)
     report = doctor_lab.show(scenario).doctor()
     assert_names(report, "vcenter.tls", words)
     assert tls.thumbprint() in report.said("vcenter.tls")
@@ -227,8 +227,8 @@ def test_an_untrusted_certificate_gets_no_request(doctor_lab, scenario, tmp_path
 
 
 def test_a_thumbprint_does_not_excuse_expiry(doctor_lab, scenario, tmp_path):
-    scenario.change_world(1, tls=certificate(tmp_path, "vc", days=-1))
-    scenario.vcenter(1)["thumbprint"] = scenario.worlds[1].tls.thumbprint()
+    scenario.change_setup(1, tls=certificate(tmp_path, "vc", days=-1))
+    scenario.vcenter(1)["thumbprint"] = scenario.setups[1].tls.thumbprint()
     assert_names(doctor_lab.show(scenario).doctor(), "vcenter.tls", "expired")
 
 
@@ -241,7 +241,7 @@ def test_the_hosts_own_store_is_not_trusted_and_insecure_is(doctor_lab, scenario
 
 
 def test_refused_credentials_are_sent_once_until_the_operator_asks_or_changes_them(doctor_lab, scenario):
-    scenario.change_world(password="the-real-one")
+    scenario.change_setup(password="the-real-one")
     vcenter = doctor_lab.show(scenario).simulators[0]
     together = [subprocess.Popen(doctor_lab.command("doctor"), stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [each.wait() for each in together] == [1] * 4
@@ -266,7 +266,7 @@ def test_a_password_that_one_vcenter_refused_is_not_sent_to_the_next(doctor_lab,
 
 
 def test_a_refusal_by_the_tagging_service_is_remembered_too(doctor_lab, scenario):
-    scenario.change_world(faults=[Fault("POST session", "reply", 401)])
+    scenario.change_setup(faults=[Fault("POST session", "reply", 401)])
     assert_names(doctor_lab.show(scenario).doctor(), "vcenter.login", "REST login")
     assert_names(doctor_lab.doctor(), "vcenter.login", "not sent again")
 
@@ -294,7 +294,7 @@ BAD_REPLIES = {
 @pytest.mark.parametrize("name", BAD_REPLIES)
 def test_a_bad_reply_gets_a_clear_result(doctor_lab, scenario, name):
     faults, words = BAD_REPLIES[name]
-    scenario.change_world(faults=faults)
+    scenario.change_setup(faults=faults)
     waits = name in ("silent", "dripping", "slow to parse")
     report = doctor_lab.show(scenario).doctor(
         "--timeout", "3s" if waits else "60s", under=["prlimit", "--data=536870912"]
@@ -305,14 +305,14 @@ def test_a_bad_reply_gets_a_clear_result(doctor_lab, scenario, name):
 
 
 def test_a_failed_logout_is_a_warning(doctor_lab, scenario):
-    scenario.change_world(faults=[Fault("Logout", "reply", 500)])
+    scenario.change_setup(faults=[Fault("Logout", "reply", 500)])
     report = doctor_lab.show(scenario).doctor()
     assert (report.problems(), report.exit_code) == ({"vcenter.logout"}, 0)
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_logs_out(doctor_lab, scenario, interruption):
-    scenario.change_world(faults=[Fault("FindAllByUuid", "silent")])
+    scenario.change_setup(faults=[Fault("FindAllByUuid", "silent")])
     doctor_lab.show(scenario)
     with subprocess.Popen(doctor_lab.command("doctor", "--timeout", "5m")) as doctor:
         wait_for(lambda: "fault FindAllByUuid" in doctor_lab.simulators[0].calls(), "the search")

@@ -8,7 +8,7 @@ import pytest
 from lab.base import rounds
 from lab.fleet import Fleet
 from lab.nodes import Network
-from lab.vcsim import Nic, Simulator, Vm, World, certificate
+from lab.vcsim import Nic, Simulator, Vm, Setup, certificate
 
 VCENTER_PORT = 8989
 
@@ -18,9 +18,9 @@ def site(node_image, tmp_path_factory):
     """Each server has a simulator on its own loopback, which shows which of them has logged in."""
     folder = tmp_path_factory.mktemp("fleet")
     with Network(node_image, real_control_plane=True) as network, contextlib.ExitStack() as stack:
-        world = World(certificate(folder, "vc"), port=VCENTER_PORT)
-        entry = {"host": "127.0.0.1", "port": VCENTER_PORT, "datacenters": ["DC"], "username": world.username}
-        entry |= {"password": world.password, "thumbprint": world.tls.thumbprint()}
+        setup = Setup(certificate(folder, "vc"), port=VCENTER_PORT)
+        entry = {"host": "127.0.0.1", "port": VCENTER_PORT, "datacenters": ["DC"], "username": setup.username}
+        entry |= {"password": setup.password, "thumbprint": setup.tls.thumbprint()}
         vsphere = {"cluster-id": "lab-7f3a", "vcenters": [entry]}
         fleet, vcenters = Fleet(network, folder, {"provider": "vsphere"}, {"vsphere": vsphere}), []
         for name in ("cp-1", "cp-2", "cp-3"):
@@ -28,7 +28,7 @@ def site(node_image, tmp_path_factory):
             vms = [Vm(name, str(node.uuid), name, [Nic([node.address])])]
             (folder / name).mkdir()
             with node.inside_its_network():
-                vcenters.append(stack.enter_context(Simulator(folder / name, dataclasses.replace(world, vms=vms))))
+                vcenters.append(stack.enter_context(Simulator(folder / name, dataclasses.replace(setup, vms=vms))))
             fleet.add_server(node)
         for number in range(rounds(2, 10)):
             fleet.add_worker(f"w-{number + 1:02}")

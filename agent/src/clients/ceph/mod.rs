@@ -7,4 +7,4 @@ mod status;
 
 pub use command::{CephCommand, Kubectl};
 pub use layout::{Crush, Osd, OsdId, Pool, Usage};
-pub use status::Status;
+pub use status::CephStatus;

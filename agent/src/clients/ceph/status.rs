@@ -24,7 +24,7 @@ fn way_past(code: &str) -> Option<String> {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Status {
+pub struct CephStatus {
     pub fsid: String,
     health: Health,
     quorum_names: Vec<String>,
@@ -73,7 +73,7 @@ impl PgCount {
     }
 }
 
-impl Status {
+impl CephStatus {
     pub fn monitors(&self) -> usize {
         self.monmap.num_mons
     }
@@ -104,11 +104,11 @@ mod tests {
 
     use super::*;
 
-    fn status(state: &str, muted: bool) -> Status {
+    fn status(state: &str, muted: bool) -> CephStatus {
         warning("OSD_DOWN", state, muted)
     }
 
-    fn warning(code: &str, state: &str, muted: bool) -> Status {
+    fn warning(code: &str, state: &str, muted: bool) -> CephStatus {
         serde_json::from_value(json!({
             "fsid": "ours",
             "health": {"checks": {code: {"summary": {"message": "1 OSD"}, "muted": muted}}},

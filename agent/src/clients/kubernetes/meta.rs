@@ -16,7 +16,7 @@ pub struct Meta {
     pub resource_version: Option<String>,
     pub labels: Labels,
     pub annotations: Labels,
-    pub owner_references: Vec<Owner>,
+    pub owner_references: Vec<OwnerReference>,
     pub finalizers: Vec<String>,
     pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
@@ -24,7 +24,7 @@ pub struct Meta {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Owner {
+pub struct OwnerReference {
     pub api_version: String,
     pub kind: String,
     pub name: String,
@@ -64,7 +64,7 @@ impl Meta {
         self.annotations.get(key).map(String::as_str)
     }
 
-    pub fn controller(&self) -> Option<&Owner> {
+    pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 }

@@ -11,7 +11,7 @@ use super::{Api, Meta};
 const LONGEST_WATCH_SECONDS: u32 = 7 * 24 * 3600;
 
 /// A short list, and the point from which to watch it.
-pub struct Snapshot<T> {
+pub struct Listing<T> {
     pub items: Vec<T>,
     pub watch: Watch,
 }
@@ -24,7 +24,7 @@ impl Api {
         &self,
         path: &str,
         fields: &str,
-    ) -> anyhow::Result<Snapshot<T>> {
+    ) -> anyhow::Result<Listing<T>> {
         #[derive(Deserialize)]
         struct List<T> {
             items: Vec<T>,
@@ -36,7 +36,7 @@ impl Api {
         let version = metadata.resource_version.unwrap_or_default();
         let watch =
             format!("{list}&watch=true&resourceVersion={version}&timeoutSeconds={LONGEST_WATCH_SECONDS}");
-        Ok(Snapshot { items, watch: Watch(watch) })
+        Ok(Listing { items, watch: Watch(watch) })
     }
 
     /// Waits until the list has changed since its snapshot; false if the watch ends first.

@@ -10,7 +10,7 @@ use roxmltree::Node;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::reply::{self, Fault, Ref, Service};
+use super::reply::{self, Fault, Ref, ServiceContent};
 use super::xml::{self, Xml};
 use crate::util::tls;
 
@@ -46,12 +46,12 @@ impl Client {
         Self { http, base, timeout, bytes_left, soap_session: OnceCell::new(), rest_session: OnceCell::new() }
     }
 
-    pub async fn service(&self) -> Result<Service> {
+    pub async fn service(&self) -> Result<ServiceContent> {
         let instance = Ref { kind: "ServiceInstance".into(), id: "ServiceInstance".into() };
         self.call("RetrieveServiceContent", &instance, Vec::new(), reply::service).await
     }
 
-    pub async fn log_in(&self, service: &Service, username: &str, password: &str) -> Result<()> {
+    pub async fn log_in(&self, service: &ServiceContent, username: &str, password: &str) -> Result<()> {
         let account = vec![Xml::text("userName", username), Xml::text("password", password)];
         let request = self.soap_request("Login", &service.session_manager, account);
         let response = self.send(request).await.context("Login")?;

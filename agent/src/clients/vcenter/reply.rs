@@ -36,7 +36,7 @@ impl fmt::Display for Fault {
 impl std::error::Error for Fault {}
 
 #[derive(Debug)]
-pub struct Service {
+pub struct ServiceContent {
     pub root_folder: Ref,
     pub property_collector: Ref,
     pub session_manager: Ref,
@@ -122,11 +122,11 @@ pub fn rest<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     Ok(wrapper.value)
 }
 
-pub fn service(response: Node) -> Result<Service> {
+pub fn service(response: Node) -> Result<ServiceContent> {
     let content = required(response, "returnval")?;
     let manager = |name| reference(required(content, name)?);
     let about = required(content, "about")?;
-    Ok(Service {
+    Ok(ServiceContent {
         root_folder: manager("rootFolder")?,
         property_collector: manager("propertyCollector")?,
         session_manager: manager("sessionManager")?,

@@ -16,7 +16,7 @@ const PINGS_AT_ONCE: usize = 16;
 /// For a node that is not Ready or has never answered, and so probably will not.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub struct Reply {
+pub struct NodeReply {
     pub node: Node,
     pub presence: Presence,
 }
@@ -29,7 +29,7 @@ pub enum Presence {
     Unmanaged,
 }
 
-impl Reply {
+impl NodeReply {
     pub fn of(node: Node) -> Self {
         let presence = match Answer::on(&node) {
             Some(answer) if answer.is_for_last_ping(&node) => Presence::Answered(answer.into()),
@@ -58,14 +58,19 @@ pub async fn ping(api: &Api, nodes: &[&str], prefix: &str) -> anyhow::Result<()>
 }
 
 /// What the nodes say within `timeout`, servers first. A later ping by another command serves as well as ours.
-pub async fn ask(api: &Api, nodes: &[Node], prefix: &str, timeout: Duration) -> anyhow::Result<Vec<Reply>> {
+pub async fn ask(
+    api: &Api,
+    nodes: &[Node],
+    prefix: &str,
+    timeout: Duration,
+) -> anyhow::Result<Vec<NodeReply>> {
     let names: Vec<_> = nodes.iter().map(Node::name).collect();
     wait(timeout, async || ping(api, &names, prefix).await.map(Attempt::Done)).await?;
     let start = Instant::now();
     wait(timeout.saturating_add(GRACE), async || {
         let nodes = api.nodes().await?.into_iter().filter(|node| names.contains(&node.name()));
-        let mut replies: Vec<_> = nodes.map(Reply::of).collect();
-        let is_awaited = |reply: &Reply| match reply.presence {
+        let mut replies: Vec<_> = nodes.map(NodeReply::of).collect();
+        let is_awaited = |reply: &NodeReply| match reply.presence {
             Presence::Answered(_) => false,
             Presence::Silent if reply.node.is_ready() => start.elapsed() < timeout,
             Presence::Silent | Presence::Unmanaged => start.elapsed() < GRACE.min(timeout),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::ask::{Presence, Reply};
+use super::ask::{NodeReply, Presence};
 use crate::clients::kubernetes::{Node, Quorum};
 use crate::finding::Finding;
 use crate::finding::catalog::fleet::{QUORUM, UNFINISHED};
@@ -49,10 +49,10 @@ pub struct Schedule {
 
 impl Schedule {
     /// The nodes that can take turns. The others are noted as skipped, or as a refusal where they should have answered.
-    pub fn participants<'a>(&mut self, replies: &'a [Reply]) -> Vec<(&'a Node, &'a Answer)> {
+    pub fn participants<'a>(&mut self, replies: &'a [NodeReply]) -> Vec<(&'a Node, &'a Answer)> {
         let (mut participants, mut silent) = (Vec::new(), Vec::new());
         let mut skipped = BTreeMap::<&str, Vec<&str>>::new();
-        for Reply { node, presence } in replies {
+        for NodeReply { node, presence } in replies {
             let mut skip = |why| skipped.entry(why).or_default().push(node.name());
             match presence {
                 _ if !node.is_ready() => skip("not Ready"),

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::bail;
 use serde::Serialize;
 
-use super::ask::{Presence, Reply, ask, selected};
+use super::ask::{NodeReply, Presence, ask, selected};
 use super::load_record;
 use super::snapshot::SnapshotRecord;
 use crate::clients::kubernetes::{Api, Quorum};
@@ -96,7 +96,7 @@ pub async fn run(api: &Api, selector: &str, json: bool, timeout: Duration) -> an
 }
 
 impl Row {
-    fn of(Reply { node, presence }: Reply) -> Self {
+    fn of(NodeReply { node, presence }: NodeReply) -> Self {
         let last = Answer::on(&node).unwrap_or_default();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let days =

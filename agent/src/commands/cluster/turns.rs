@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 
-use super::ask::{Presence, Reply, ping};
+use super::ask::{NodeReply, Presence, ping};
 use super::load_record;
 use crate::clients::kubernetes::{Api, Node};
 use crate::commands::runner::{Attempt, wait};
@@ -26,7 +26,7 @@ pub async fn ended(
         let open = load_record(api).await?.turns;
         let (mut failures, mut working) = (BTreeMap::new(), Vec::new());
         for (name, turn) in turns {
-            let reply = api.get::<Node>(&Node::path(name)).await?.map(Reply::of);
+            let reply = api.get::<Node>(&Node::path(name)).await?.map(NodeReply::of);
             let is_open = open.get(name).is_some_and(|open| open.id == turn.id);
             match outcome(reply.as_ref(), turn, is_open) {
                 Some(TurnOutcome::Done) => {}
@@ -45,10 +45,10 @@ pub async fn ended(
 }
 
 /// `None` while the node is silent.
-fn outcome(reply: Option<&Reply>, turn: &Turn, is_open: bool) -> Option<TurnOutcome> {
+fn outcome(reply: Option<&NodeReply>, turn: &Turn, is_open: bool) -> Option<TurnOutcome> {
     let failed =
         |message: &str| Some(TurnOutcome::Failed(NODE.found(message, "see `rke2-init cluster status`")));
-    let Some(Reply { node, presence }) = reply else { return failed("its Node was deleted in its turn") };
+    let Some(NodeReply { node, presence }) = reply else { return failed("its Node was deleted in its turn") };
     let report = Answer::on(node).and_then(|answer| answer.turn);
     match (report.filter(|report| report.id == turn.id).map(|report| report.outcome), presence) {
         (None | Some(TurnOutcome::Working), _) if !is_open => failed("its turn was ended by another command"),

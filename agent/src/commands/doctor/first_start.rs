@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::report::Report;
+use super::report::DoctorReport;
 use crate::clients::systemd::{Activity, Unit};
 use crate::finding::{Outcome, Status};
 use crate::node::pipeline::Evaluation;
@@ -55,7 +55,7 @@ pub(super) async fn claim(root: &Root) -> Result<bool> {
 }
 
 /// Any later run replaces the record too, so that `status` does not go on showing a fault that was fixed.
-pub(super) async fn update(root: &Root, report: &Report) {
+pub(super) async fn update(root: &Root, report: &DoctorReport) {
     if !root.exists(VCENTER_CHECK_FILE) {
         return;
     }

@@ -18,8 +18,8 @@ use anyhow::Result;
 
 use self::cluster::Contact;
 use self::outcome::{Outcomes, Section};
-use self::report::Report;
-use self::subject::Subject;
+use self::report::DoctorReport;
+use self::subject::CheckedNode;
 use self::vcenter::{Examined, Options, VcenterChecks};
 use crate::finding::catalog::cluster::API;
 use crate::node::decide::Request;
@@ -78,7 +78,7 @@ pub async fn run(args: Args, root: &Root, configs: &[PathBuf]) -> Result<Exit> {
     if let Some(checks) = &checks {
         checks.leave(sections.as_deref_mut().unwrap_or_default()).await;
     }
-    let report = Report::new(sections?, &evaluation.observed.draft);
+    let report = DoctorReport::new(sections?, &evaluation.observed.draft);
     if checks.is_some() && args.node.is_none() && configs.is_empty() {
         first_start::update(root, &report).await;
     }
@@ -114,7 +114,7 @@ async fn examine(
         .verdict
         .decision()
         .map_or_else(|| spec.clone(), |decision| decision.with_pod_network(spec));
-    let own = Subject::this_machine(spec, evaluation);
+    let own = CheckedNode::this_machine(spec, evaluation);
     if args.first_start {
         return vcenters(root, checks, &own).await.sections;
     }
@@ -137,13 +137,13 @@ async fn beyond_the_host(
     args: &Args,
     root: &Root,
     spec: &Spec,
-    own: Subject,
+    own: CheckedNode,
     checks: Option<&VcenterChecks<'_>>,
 ) -> Vec<Section> {
     let name = args.node.as_ref().map_or(own.name.clone(), ToString::to_string);
     let contact = Contact::make(root, spec, &name, args.timeout).await;
     let subject = match contact.as_ref().ok().and_then(|contact| contact.node.as_ref()) {
-        Some(node) if args.node.is_some() => Subject::other(node),
+        Some(node) if args.node.is_some() => CheckedNode::other(node),
         Some(node) => own.registered_as(node),
         None if args.node.is_some() => {
             return vec![contact.map_or_else(|none| none.section(&name, true), |contact| contact.no_node())];
@@ -159,7 +159,7 @@ async fn beyond_the_host(
     sections.into_iter().chain([node]).chain(cluster).collect()
 }
 
-async fn vcenters(root: &Root, checks: Option<&VcenterChecks<'_>>, subject: &Subject) -> Examined {
+async fn vcenters(root: &Root, checks: Option<&VcenterChecks<'_>>, subject: &CheckedNode) -> Examined {
     match checks {
         Some(checks) => checks.examine(root, subject).await,
         None => Examined::default(),

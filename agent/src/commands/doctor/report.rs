@@ -12,14 +12,14 @@ use crate::spec::Draft;
 const MAX_MESSAGE: usize = 600;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct DoctorReport {
     pub version: String,
     /// Nothing failed, except what `ignore-checks` lists.
     pub healthy: bool,
     pub sections: Vec<Section>,
 }
 
-impl Report {
+impl DoctorReport {
     pub fn new(mut sections: Vec<Section>, draft: &Draft) -> Self {
         sections.retain(|section| !section.checks.0.is_empty());
         for outcome in sections.iter_mut().flat_map(|section| &mut section.checks.0) {

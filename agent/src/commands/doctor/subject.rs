@@ -10,7 +10,7 @@ use crate::spec::{PLATFORM_LABEL, Spec};
 use crate::state::Cloud;
 use crate::util::machine_uuid::{parse_uuid, same_machine};
 
-pub struct Subject {
+pub struct CheckedNode {
     pub name: String,
     /// What its BIOS UUID may be; none if it is not a VMware VM.
     pub uuids: Vec<Uuid>,
@@ -22,7 +22,7 @@ pub struct Subject {
     pub taints: Vec<String>,
 }
 
-impl Subject {
+impl CheckedNode {
     /// Where an earlier check has kept its name and address from being settled, they are as the spec and host give them.
     pub fn this_machine(spec: &Spec, evaluation: &Evaluation) -> Self {
         let (facts, pins) = (&evaluation.observed.facts, evaluation.state().map(|state| &state.pins));

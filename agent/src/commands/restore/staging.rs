@@ -14,7 +14,7 @@ use super::server::{Server, spec_of};
 use crate::finding::Finding;
 use crate::finding::catalog::restore::{NEWER, ROOM, SNAPSHOT, TOKEN};
 use crate::node::observe::Observation;
-use crate::node::snapshots::{Contents, Snapshot, Snapshots};
+use crate::node::snapshots::{Snapshot, SnapshotScan, Snapshots};
 use crate::rke2::paths;
 use crate::state::restore::RestoreGoal;
 use crate::util::exit::Exit;
@@ -150,7 +150,7 @@ pub async fn prepare(
     }
     let mut source =
         BufReader::new(File::open(&path).with_context(|| format!("cannot read {}", path.display()))?);
-    let (mut contents, mut copy) = (Contents::new()?, File::create(&input.snapshot)?);
+    let (mut contents, mut copy) = (SnapshotScan::new()?, File::create(&input.snapshot)?);
     if source.fill_buf()?.starts_with(b"PK\x03\x04") {
         let mut archive = match ZipArchive::new(source) {
             Ok(archive) if archive.len() == 1 => archive,
@@ -225,7 +225,7 @@ async fn choose(
 /// One pass, which tells a snapshot that cannot be read from a disk that cannot be written.
 fn examine(
     source: impl Read,
-    contents: &mut Contents,
+    contents: &mut SnapshotScan,
     copy: &mut File,
     unreadable: impl Fn(io::Error) -> Finding,
 ) -> anyhow::Result<()> {

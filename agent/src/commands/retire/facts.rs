@@ -9,7 +9,7 @@ use super::Args;
 use super::plan::Fleet;
 use super::plan::pods::unready_daemon_sets;
 use crate::clients::ceph::rook::{self, CephCluster, Daemons};
-use crate::clients::ceph::{CephCommand, Crush, Kubectl, Status, Usage};
+use crate::clients::ceph::{CephCommand, CephStatus, Crush, Kubectl, Usage};
 use crate::clients::kubernetes::{Api, Budget, Deployment, Node, Pod, Volume};
 use crate::commands::retire::record::Retirement;
 use crate::node::publish::ManifestHistory;
@@ -39,7 +39,7 @@ pub struct CephFacts {
     pub cluster: CephCluster,
     pub command: CephCommand,
     pub daemons: Daemons,
-    pub status: Status,
+    pub status: CephStatus,
     pub crush: Crush,
     pub usage: Usage,
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::clients::kubernetes::{Node, Owner, Record};
+use crate::clients::kubernetes::{Node, OwnerReference, Record};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Retirement {
     pub nodes: BTreeMap<String, LeavingNode>,
     /// Workloads that lost pods to a drain and have not been seen whole since.
-    pub moving: Vec<Workload>,
+    pub moving: Vec<MovingWorkload>,
 }
 
 impl Record for Retirement {
@@ -39,9 +39,9 @@ pub struct LeavingNode {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Workload {
+pub struct MovingWorkload {
     pub namespace: String,
-    pub owner: Owner,
+    pub owner: OwnerReference,
     /// How many of its pods were ready before the drain.
     pub ready: usize,
 }

@@ -9,7 +9,7 @@ use crate::finding::catalog::template::{ROLE, SECRET, UNKNOWN_FILE};
 use crate::rke2::{ConfigFile, Settings};
 use crate::spec::{CONFIG_FILE, DROP_IN_FOLDER, Draft, Inputs, MAX_FILE, Object};
 use crate::util::root::{Root, read_file_limited};
-use crate::util::yaml::{self, Node};
+use crate::util::yaml::{self, YamlNode};
 
 const FOLDER: &str = "/etc/rke2-init";
 const DELIVER: &str = "write `{file: PATH}` in its place, and let user-data deliver that file";
@@ -17,14 +17,14 @@ const DELIVER: &str = "write `{file: PATH}` in its place, and let user-data deli
 pub struct Baked<'a> {
     root: &'a Root,
     /// Each on its own, since a secret that a later file overrides is on the disk all the same.
-    files: Vec<(PathBuf, Option<Node>)>,
+    files: Vec<(PathBuf, Option<YamlNode>)>,
 }
 
 pub fn text(root: &Root, path: impl AsRef<Path>) -> Option<String> {
     read_file_limited(&root.join(path), MAX_FILE).ok()
 }
 
-pub fn first_document(text: &str) -> Option<Node> {
+pub fn first_document(text: &str) -> Option<YamlNode> {
     yaml::parse(text).ok()?.documents.into_iter().next()
 }
 
@@ -39,7 +39,7 @@ impl<'a> Baked<'a> {
         Ok(Self { root, files: paths.iter().map(|path| (path.clone(), parse(path))).collect() })
     }
 
-    fn values(&self, key: &str) -> impl Iterator<Item = (&Path, &Node)> {
+    fn values(&self, key: &str) -> impl Iterator<Item = (&Path, &YamlNode)> {
         self.files.iter().filter_map(move |(path, tree)| Some((path.as_path(), tree.as_ref()?.get(key)?)))
     }
 
@@ -48,7 +48,8 @@ impl<'a> Baked<'a> {
     }
 
     pub fn settings(&self) -> Settings {
-        let file = |(path, rke2): (&Path, &Node)| ConfigFile { path: path.into(), keys: rke2.map().cloned() };
+        let file =
+            |(path, rke2): (&Path, &YamlNode)| ConfigFile { path: path.into(), keys: rke2.map().cloned() };
         Settings::default().overlaid(&Vec::from_iter(self.values("rke2").map(file)))
     }
 

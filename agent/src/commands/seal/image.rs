@@ -8,7 +8,7 @@ use crate::finding::Finding;
 use crate::finding::catalog::template::{CLOUD_INIT, NODE_STATE, RKE2, RKE2_CONFIG, SECRET};
 use crate::node::host::Service;
 use crate::node::observe::{ForeignFiles, Os, Rke2State};
-use crate::rke2::keys::{self, Kind};
+use crate::rke2::keys::{self, ValueKind};
 use crate::rke2::paths::{
     CONFIG_FILE, DEFAULT_DATA_DIR, NODE_PASSWORD, REGISTRIES_FILE, SERVER_TLS, manifest_folder,
 };
@@ -16,7 +16,7 @@ use crate::rke2::{ConfigFile, Installed, Role, Settings};
 use crate::util::distinct;
 use crate::util::reader::Reader;
 use crate::util::root::Root;
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 const CLOUD_INIT_OVERRIDES: [&str; 4] = [
     "/etc/cloud/cloud-init.disabled",
@@ -98,10 +98,10 @@ fn secret(what: &str, path: &Path) -> Finding {
 }
 
 fn is_secret_key(key: &str) -> bool {
-    keys::find(key).is_some_and(|key| key.kind == Kind::Secret)
+    keys::find(key).is_some_and(|key| key.kind == ValueKind::Secret)
 }
 
-fn has_login(registries: &Node) -> bool {
-    let mut configs = registries.get("configs").and_then(Node::map).into_iter().flatten();
+fn has_login(registries: &YamlNode) -> bool {
+    let mut configs = registries.get("configs").and_then(YamlNode::map).into_iter().flatten();
     configs.any(|(_, config)| config.get("auth").is_some())
 }

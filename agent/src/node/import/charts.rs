@@ -94,6 +94,6 @@ pub fn values_of(config: &Value) -> Option<Value> {
 }
 
 pub fn parse_values(text: &str) -> Option<Value> {
-    let values = yaml::parse(text).ok()?.documents.first().map_or(json!({}), yaml::Node::as_go_reads);
+    let values = yaml::parse(text).ok()?.documents.first().map_or(json!({}), yaml::YamlNode::as_go_reads);
     values.is_object().then_some(values)
 }

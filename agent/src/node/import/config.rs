@@ -5,7 +5,7 @@ use crate::finding::Finding;
 use crate::finding::catalog::node::IMPORT;
 use crate::node::observe::setup::vip_address;
 use crate::node::observe::{Facts, Platform, Setup};
-use crate::rke2::keys::{self, Kind, Owner};
+use crate::rke2::keys::{self, Owner, ValueKind};
 use crate::rke2::{Family, Role, Setting, Settings, key, key_of_variable};
 use crate::spec::Provider;
 use crate::util::{distinct, joined};
@@ -173,10 +173,10 @@ pub fn unusable_values(setup: &Setup) -> Vec<Finding> {
         for (key, node) in file.entries().filter_map(|(name, node)| Some((keys::find(name)?, node))) {
             let is_usable = match (key.kind, node.go_texts().pop()) {
                 _ if node.items().iter().any(|item| item.style().is_none()) => false,
-                (Kind::Flag, text) => text.is_some_and(|text| {
+                (ValueKind::Flag, text) => text.is_some_and(|text| {
                     ["1", "0", "t", "f", "true", "false"].contains(&text.to_lowercase().as_str())
                 }),
-                (Kind::Number, text) => text.is_some_and(|text| text.parse::<i32>().is_ok()),
+                (ValueKind::Number, text) => text.is_some_and(|text| text.parse::<i32>().is_ok()),
                 _ => true,
             };
             let counts = !seen.contains(&key) && (setup.role == Role::Server || !key.servers_only);

@@ -5,7 +5,7 @@ use crate::node::observe::Setup;
 use crate::rke2::key;
 use crate::rke2::paths::REGISTRIES_FILE;
 use crate::spec::Outline;
-use crate::util::yaml::{self, Node};
+use crate::util::yaml::{self, YamlNode};
 
 const FIELDS: [(&str, [&str; 4]); 2] = [
     ("auth", ["username", "password", "auth", "identity_token"]),
@@ -45,14 +45,14 @@ pub fn same_registries(one: &str, other: &str) -> bool {
 }
 
 /// RKE2 reads these fields as typed, and skips all others.
-fn copy(file: &Node, spec: &mut Outline) {
+fn copy(file: &YamlNode, spec: &mut Outline) {
     for (name, mirror) in entries(file, "mirrors") {
         // A mirror with no endpoint still takes part in the embedded registry.
         spec.set(&["registries", "mirrors", name], serde_json::json!({}));
-        let endpoints = mirror.get("endpoint").map(Node::items).unwrap_or_default().iter();
+        let endpoints = mirror.get("endpoint").map(YamlNode::items).unwrap_or_default().iter();
         spec.set(
             &["registries", "mirrors", name, "endpoint"],
-            Vec::from_iter(endpoints.filter_map(Node::text)),
+            Vec::from_iter(endpoints.filter_map(YamlNode::text)),
         );
         for (pattern, replacement) in entries(mirror, "rewrite") {
             spec.set(
@@ -77,6 +77,6 @@ fn copy(file: &Node, spec: &mut Outline) {
     }
 }
 
-fn entries<'a>(node: &'a Node, key: &str) -> impl Iterator<Item = (&'a String, &'a Node)> + use<'a> {
-    node.get(key).and_then(Node::map).into_iter().flatten()
+fn entries<'a>(node: &'a YamlNode, key: &str) -> impl Iterator<Item = (&'a String, &'a YamlNode)> + use<'a> {
+    node.get(key).and_then(YamlNode::map).into_iter().flatten()
 }

@@ -8,7 +8,7 @@ use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::clients::kubernetes::{Api, Meta, Snapshot};
+use crate::clients::kubernetes::{Api, Listing, Meta};
 use crate::rke2::NAMESPACE;
 use crate::state::publish::ManifestVersion;
 
@@ -171,7 +171,7 @@ pub struct StoredHistory {
 
 impl StoredHistory {
     /// The Secret, in a list of one or none.
-    pub async fn list(api: &Api) -> anyhow::Result<Snapshot<Self>> {
+    pub async fn list(api: &Api) -> anyhow::Result<Listing<Self>> {
         api.snapshot(&secrets(), &format!("metadata.name={SECRET}")).await
     }
 

@@ -16,7 +16,7 @@ const BOOTSTRAP_KEY: &str = r"(?-u)/bootstrap/([0-9a-f]{12})\x10([\x80-\xff]{0,7
 const TAIL: usize = SHA256_OUTPUT_LEN;
 
 /// Write a snapshot to it.
-pub struct Contents {
+pub struct SnapshotScan {
     size: u64,
     /// Of all but the tail.
     digest: Context,
@@ -30,7 +30,7 @@ pub fn is_token_hash_of(hash: &str, token: &Token) -> bool {
     token.digest().get(..12) == Some(hash)
 }
 
-impl Contents {
+impl SnapshotScan {
     pub fn new() -> anyhow::Result<Self> {
         let key = Regex::new(BOOTSTRAP_KEY)?;
         Ok(Self { size: 0, digest: Context::new(&SHA256), tail: Vec::new(), key, newest_token: None })
@@ -52,7 +52,7 @@ impl Contents {
     }
 }
 
-impl Write for Contents {
+impl Write for SnapshotScan {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.size += bytes.len() as u64;
         self.tail.extend_from_slice(bytes);
@@ -77,8 +77,8 @@ mod tests {
     use super::*;
     use crate::util::secret::Secret;
 
-    fn read(bytes: &[u8], piece: usize) -> Contents {
-        let mut contents = Contents::new().unwrap();
+    fn read(bytes: &[u8], piece: usize) -> SnapshotScan {
+        let mut contents = SnapshotScan::new().unwrap();
         bytes.chunks(piece).for_each(|chunk| contents.write_all(chunk).unwrap());
         contents
     }

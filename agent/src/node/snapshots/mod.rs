@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-pub use contents::{Contents, is_token_hash_of};
+pub use contents::{SnapshotScan, is_token_hash_of};
 
 use crate::clients::s3::Bucket;
 use crate::finding::Finding;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::trust;
 use crate::clients::vcenter::client::{Client, is_refusal};
 use crate::clients::vcenter::refusals::Refusals;
-use crate::clients::vcenter::reply::Service;
+use crate::clients::vcenter::reply::ServiceContent;
 use crate::finding::catalog::vcenter::{API, CONNECT, DNS, LOGIN, LOGOUT, TLS};
 use crate::finding::{Check, Finding, PassOrFinding};
 use crate::spec::{Host, VCenter};
@@ -44,7 +44,7 @@ impl<'a> Visit<'a> {
     }
 
     /// Everything that needs no credentials. `passed` hears of each check that passes, with what was seen.
-    pub async fn greet(&self, mut passed: impl FnMut(&Check, String)) -> Result<Service, Finding> {
+    pub async fn greet(&self, mut passed: impl FnMut(&Check, String)) -> Result<ServiceContent, Finding> {
         if let Host::Name(name) = &self.vcenter.host {
             passed(&DNS, self.resolve(name).await?);
         }
@@ -76,7 +76,7 @@ impl<'a> Visit<'a> {
     /// One try, and none with credentials that were refused before unless `retry` is set.
     pub async fn log_in(
         &self,
-        service: &Service,
+        service: &ServiceContent,
         with_tags: bool,
         refusals: &mut Refusals,
         retry: bool,

@@ -9,11 +9,11 @@ use crate::finding::{Check, Finding};
 use crate::rke2::keys;
 use crate::spec::Inputs;
 use crate::util::secret::Secret;
-use crate::util::yaml::{Node, Place, Style};
+use crate::util::yaml::{Place, Style, YamlNode};
 
 pub struct Decoder<'a> {
     inputs: &'a Inputs,
-    tree: &'a Node,
+    tree: &'a YamlNode,
     key: String,
     pub places: Places,
     pub findings: Vec<Finding>,
@@ -24,7 +24,7 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(inputs: &'a Inputs, tree: &'a Node) -> Self {
+    pub fn new(inputs: &'a Inputs, tree: &'a YamlNode) -> Self {
         let mut places = Places::default();
         places.is_fragment = inputs.is_fragment;
         Self {
@@ -52,11 +52,11 @@ impl<'a> Decoder<'a> {
         result
     }
 
-    pub fn try_value<T: Decode>(&mut self, step: &str, node: &Node) -> Option<T> {
+    pub fn try_value<T: Decode>(&mut self, step: &str, node: &YamlNode) -> Option<T> {
         self.within(step, &node.at, |decoder| T::decode(node, decoder))
     }
 
-    pub fn value<T: Decode>(&mut self, step: &str, node: &Node) -> T {
+    pub fn value<T: Decode>(&mut self, step: &str, node: &YamlNode) -> T {
         self.try_value(step, node).unwrap_or_else(T::blank)
     }
 
@@ -105,7 +105,7 @@ impl<'a> Decoder<'a> {
 
     /// Whether a top-level key has this word.
     pub fn says(&self, key: &str, word: &str) -> bool {
-        self.tree.get(key).and_then(Node::text).is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
+        self.tree.get(key).and_then(YamlNode::text).is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
     }
 
     /// Whether this is an agent's spec and the current key is for servers.
@@ -124,7 +124,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Text, or the content of `{file: PATH}`. The flag says that it came as lines, with a final newline.
-    pub fn text_or_file(&mut self, node: &Node, what: &str) -> Option<(String, bool)> {
+    pub fn text_or_file(&mut self, node: &YamlNode, what: &str) -> Option<(String, bool)> {
         if let Some(text) = node.text() {
             return Some((text.to_owned(), node.style() == Some(Style::Block)));
         }
@@ -157,7 +157,7 @@ impl<'a> Decoder<'a> {
         self.secrets.push((self.key.clone(), secret));
     }
 
-    pub fn secret(&mut self, node: &Node) -> Option<Secret> {
+    pub fn secret(&mut self, node: &YamlNode) -> Option<Secret> {
         if self.is_ignored() && named_file(node).is_none_or(|path| self.inputs.has_attachment(path)) {
             let message = "an agent holds this secret, which only servers need";
             self.report(SERVER_SECRET.found(message, "leave it out of agents' user-data and templates"));
@@ -173,7 +173,7 @@ impl<'a> Decoder<'a> {
     }
 }
 
-fn named_file(node: &Node) -> Option<&Path> {
+fn named_file(node: &YamlNode) -> Option<&Path> {
     let path = Path::new(node.get("file")?.text()?);
     (node.map()?.len() == 1 && path.is_absolute()).then_some(path)
 }

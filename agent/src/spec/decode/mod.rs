@@ -11,7 +11,7 @@ pub(super) use section::section;
 pub use section::{Fields, nearest, unknown_key};
 pub use shapes::Word;
 
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 pub trait Decode: Sized {
     /// Whether leaving the key out is an error.
@@ -22,7 +22,7 @@ pub trait Decode: Sized {
     const IS_LIST: bool = false;
 
     /// `None` once the decoder has been told what is wrong.
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self>;
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self>;
 
     /// The value of a key that is left out. It also stands in after an error, while other keys are checked.
     fn blank() -> Self;

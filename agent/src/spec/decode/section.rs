@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Decode, Decoder};
 use crate::finding::catalog::spec::KEY;
 use crate::rke2::keys;
-use crate::util::yaml::{Map, Node, Place};
+use crate::util::yaml::{Map, Place, YamlNode};
 
 /// Declares a section. A field's key is its name in kebab case, or the text after `as`.
 macro_rules! section {
@@ -21,7 +21,7 @@ macro_rules! section {
         impl crate::spec::Decode for $name {
             const REQUIRED: bool = false;
 
-            fn decode(node: &crate::util::yaml::Node, decoder: &mut crate::spec::decode::Decoder) -> Option<Self> {
+            fn decode(node: &crate::util::yaml::YamlNode, decoder: &mut crate::spec::decode::Decoder) -> Option<Self> {
                 let mut fields = crate::spec::decode::Fields::of(node, decoder)?;
                 let section = Self {
                     $($field: fields.take(section!(@key $field $($key)?), None$(.or(Some($default)))?, decoder),)*
@@ -59,7 +59,7 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    pub fn of(node: &'a Node, decoder: &mut Decoder) -> Option<Self> {
+    pub fn of(node: &'a YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let map = node
             .map()
             .or_else(|| decoder.expected("a map of `key: value` lines, indented under this key"))?;
@@ -107,7 +107,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub fn unknown_key(key: &str, node: &Node, known: &[&str], hint: &str, decoder: &mut Decoder) {
+pub fn unknown_key(key: &str, node: &YamlNode, known: &[&str], hint: &str, decoder: &mut Decoder) {
     let is_word = key.len() <= 64 && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     // An unquoted comma in `{password: a,b}`, or a missing space after a colon, turns a secret into a key.
     if !is_word || node.is_null() && !known.iter().any(|known| strsim::levenshtein(known, key) <= 2) {

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::{Decode, Decoder};
 use crate::finding::catalog::spec::VALUE;
 use crate::util::choice::Choice;
-use crate::util::yaml::{self, Node, Style, Value};
+use crate::util::yaml::{self, Style, Value, YamlNode};
 
 /// A value that is parsed from one short scalar.
 pub trait Word: Sized {
@@ -27,7 +27,7 @@ pub trait Word: Sized {
 impl<T: Word> Decode for T {
     const SPLITS: bool = true;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         node.text().and_then(|text| T::parse(text.trim())).or_else(|| match node.text() {
             // Full-width letters, curly quotes and long dashes look right on the screen.
             Some(text) if !text.is_ascii() => decoder.reject(
@@ -110,7 +110,7 @@ impl Word for Duration {
 
 /// One line of text, exactly as typed.
 impl Decode for String {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let text =
             node.text().or_else(|| decoder.expected("one piece of text, in quotes if it holds `: `"))?;
         let text = if node.style() == Some(Style::Block) { text.trim_end_matches('\n') } else { text };
@@ -133,7 +133,7 @@ impl Decode for String {
 impl<T: Decode> Decode for Option<T> {
     const REQUIRED: bool = false;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         T::decode(node, decoder).map(Some)
     }
 
@@ -150,12 +150,15 @@ impl<T: Decode> Decode for Vec<T> {
     const REQUIRED: bool = false;
     const IS_LIST: bool = true;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let items = node.items().iter().filter(|item| !item.is_blank()).flat_map(|item| match item.text() {
             Some(text) if T::SPLITS && text.contains(',') => text
                 .split(',')
                 .filter(|part| !part.trim().is_empty())
-                .map(|part| Node { at: item.at.clone(), value: Value::Scalar(part.into(), Style::Quoted) })
+                .map(|part| YamlNode {
+                    at: item.at.clone(),
+                    value: Value::Scalar(part.into(), Style::Quoted),
+                })
                 .collect(),
             _ => vec![item.clone()],
         });
@@ -180,7 +183,7 @@ impl<T: Decode> Decode for Vec<T> {
 impl<T: Decode> Decode for BTreeMap<String, T> {
     const REQUIRED: bool = false;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let map = node.map().or_else(|| decoder.expected("a map of `name: value` lines"))?;
         let entries = map.iter().filter_map(|(name, node)| match node.is_null() {
             true => (node.is_blank() && !T::REQUIRED).then(|| (name.clone(), T::blank())),

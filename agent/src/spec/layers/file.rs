@@ -10,7 +10,7 @@ use crate::spec::draft::{parse_one, place};
 use crate::spec::sources::Source;
 use crate::spec::{Draft, Inputs};
 use crate::util::root::Root;
-use crate::util::yaml::{self, Node, Place, Style, Value};
+use crate::util::yaml::{self, Place, Style, Value, YamlNode};
 
 pub const MAX_LAYER: usize = 256 << 10;
 
@@ -39,7 +39,7 @@ pub struct LayerFile {
     pub text: String,
     /// The warnings of a part of a spec on its own, and its secrets.
     pub draft: Draft,
-    tree: Option<Node>,
+    tree: Option<YamlNode>,
 }
 
 impl LayerFile {
@@ -78,7 +78,7 @@ impl LayerFile {
     }
 
     /// Also finds `key+`, and a `null` in the place of a section, which would wipe the key.
-    fn find(&self, key: &str) -> Option<&Node> {
+    fn find(&self, key: &str) -> Option<&YamlNode> {
         key.split('.').try_fold(self.tree.as_ref()?, |node, step| match node.map() {
             Some(map) => {
                 map.get(step).or_else(|| map.get(&format!("{step}+"))).filter(|node| !node.is_blank())
@@ -89,7 +89,7 @@ impl LayerFile {
 
     /// The same settings as data, with anchors resolved.
     pub fn settings(&self) -> JsonMap<String, Json> {
-        let sections = self.tree.iter().filter_map(Node::map).flatten();
+        let sections = self.tree.iter().filter_map(YamlNode::map).flatten();
         let sections = sections.filter(|(key, node)| !key.starts_with("x-") && !node.is_blank());
         sections
             .map(|(key, node)| (key.clone(), if key == "charts" { node.to_json() } else { as_typed(node) }))
@@ -141,7 +141,7 @@ impl LayerFile {
 }
 
 /// A password of `yes` must not become `true`, and the spec reads a flag or a number from its text just as well.
-fn as_typed(node: &Node) -> Json {
+fn as_typed(node: &YamlNode) -> Json {
     match &node.value {
         Value::Scalar(text, Style::Plain)
             if yaml::boolean(text).is_some_and(|flag| flag.to_string() != **text) =>

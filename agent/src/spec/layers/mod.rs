@@ -16,7 +16,7 @@ use crate::finding::catalog::layer::{OVERRIDE, UNKNOWN};
 use crate::finding::catalog::spec::FILE;
 use crate::util::joined;
 use crate::util::root::Root;
-use crate::util::yaml::{self, Map, Node, Place, Value};
+use crate::util::yaml::{self, Map, Place, Value, YamlNode};
 
 pub const LAYERS_FILE: &str = "/var/lib/rke2-init/layers.json";
 
@@ -91,7 +91,7 @@ impl HeldLayers {
             }
             let Some(text) = layer.text.clone() else { continue };
             let source = Source { start: Place { file: format!("layer {name}").into(), line: 1 }, text };
-            if let Some(Node { value: Value::Map(map), .. }) = parse_one(&source, findings) {
+            if let Some(YamlNode { value: Value::Map(map), .. }) = parse_one(&source, findings) {
                 find_overrides(&local, &map, "", name, findings);
                 merge(merged, map);
             }

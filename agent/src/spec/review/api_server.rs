@@ -8,7 +8,7 @@ use crate::finding::catalog::spec::{API_ACCESS, RKE2};
 use crate::rke2::keys::Key;
 use crate::rke2::{Settings, key};
 use crate::spec::{Inputs, Spec, file_text};
-use crate::util::yaml::{self, Node};
+use crate::util::yaml::{self, YamlNode};
 
 const ARGUMENTS: &Key = key!("kube-apiserver-arg");
 const AUTHENTICATION: &str = "authentication-config";
@@ -39,7 +39,7 @@ fn both(flag: &str, other: &str) -> Option<Finding> {
     Some(RKE2.found(format!("the API server exits if `{flag}` stands beside {other}"), "keep one of the two"))
 }
 
-fn authentication(settings: &Settings, document: Option<Node>) -> Option<Finding> {
+fn authentication(settings: &Settings, document: Option<YamlNode>) -> Option<Finding> {
     settings.argument(ARGUMENTS, AUTHENTICATION)?;
     if settings.list(ARGUMENTS).iter().any(|item| item.trim_start_matches('-').starts_with("oidc-")) {
         return both(AUTHENTICATION, "an `oidc-*` flag");
@@ -57,7 +57,7 @@ fn authentication(settings: &Settings, document: Option<Node>) -> Option<Finding
     }
 }
 
-fn authorization(settings: &Settings, document: Option<Node>) -> Option<Finding> {
+fn authorization(settings: &Settings, document: Option<YamlNode>) -> Option<Finding> {
     let lacking = |flag: &str| {
         let message = format!("`{flag}` replaces RKE2's `Node,RBAC`, and the cluster needs both");
         API_ACCESS.found(message, "list Node and RBAC among the authorizers")
@@ -73,7 +73,7 @@ fn authorization(settings: &Settings, document: Option<Node>) -> Option<Finding>
         (Some(_), _) if !modes.is_empty() => both(AUTHORIZATION, "`authorization-mode`"),
         (Some(_), None) => Some(lacking(AUTHORIZATION).into_warning()),
         (Some(_), Some(document)) => {
-            let authorizers = document.get("authorizers").map_or(&[][..], Node::items);
+            let authorizers = document.get("authorizers").map_or(&[][..], YamlNode::items);
             let types = authorizers.iter().filter_map(|authorizer| authorizer.get("type")?.text());
             (!is_whole(types.collect())).then(|| lacking(AUTHORIZATION))
         }

@@ -3,12 +3,12 @@
 use crate::finding::Finding;
 use crate::finding::catalog::spec::{AMBIGUOUS, OVERRIDE, OWNED_KEY, RKE2, UNUSED};
 use crate::rke2::ConfigFile;
-use crate::rke2::keys::{self, Key, Kind};
+use crate::rke2::keys::{self, Key, ValueKind};
 use crate::spec::decode::nearest;
 use crate::spec::draft::place;
 use crate::spec::{Spec, rules};
 use crate::util::matches;
-use crate::util::yaml::{Node, Place, Style};
+use crate::util::yaml::{Place, Style, YamlNode};
 
 pub fn check(spec: &Spec, effective: &Spec, files: &[ConfigFile]) -> Vec<Finding> {
     if files.is_empty() {
@@ -45,7 +45,7 @@ pub fn blame(finding: Finding, files: &[ConfigFile]) -> Finding {
     }
 }
 
-fn place_in(file: &ConfigFile, node: &Node) -> Place {
+fn place_in(file: &ConfigFile, node: &YamlNode) -> Place {
     Place { file: file.path.display().to_string().into(), line: node.at.line }
 }
 
@@ -60,12 +60,12 @@ fn misspelt(name: &str) -> Option<Finding> {
 }
 
 /// RKE2 reads YAML 1.1, prints each value back to text, and parses that as a flag.
-fn misread(key: &Key, node: &Node) -> Option<Finding> {
+fn misread(key: &Key, node: &YamlNode) -> Option<Finding> {
     let is_all = |pattern| {
         !node.is_null()
             && node.items().iter().all(|item| matches(pattern, item.text().unwrap_or_default().trim()))
     };
-    let is_retyped = |item: &Node| {
+    let is_retyped = |item: &YamlNode| {
         item.style() == Some(Style::Plain)
             && matches(
                 r"^(0\d+|0x[\da-fA-F]+|\d+[eE]\d+|\d{20,}|(?i:y|n|yes|no|on|off))$",
@@ -76,9 +76,9 @@ fn misread(key: &Key, node: &Node) -> Option<Finding> {
         Some(RKE2.found("RKE2 cannot parse this value", format!("write {form}, or remove the key")))
     };
     match key.kind {
-        Kind::Flag if !is_all("^(?i:true|false|yes|no|on|off|[ynft01])$") => fatal("`true` or `false`"),
-        Kind::Number if !is_all(r"^[-+]?\d[\d_]*$") => fatal("a whole number"),
-        Kind::Flag | Kind::Number => None,
+        ValueKind::Flag if !is_all("^(?i:true|false|yes|no|on|off|[ynft01])$") => fatal("`true` or `false`"),
+        ValueKind::Number if !is_all(r"^[-+]?\d[\d_]*$") => fatal("a whole number"),
+        ValueKind::Flag | ValueKind::Number => None,
         _ if node.items().iter().any(|item| item.map().is_some()) => {
             Some(UNUSED.found("RKE2 ignores a map here", "write text or a list, with `name=value` for pairs"))
         }

@@ -5,9 +5,9 @@ use crate::finding::catalog::spec::AMBIGUOUS;
 use crate::spec::draft::place;
 use crate::spec::{Host, decode::Word};
 use crate::util::matches;
-use crate::util::yaml::{Node, Style, Value};
+use crate::util::yaml::{Style, Value, YamlNode};
 
-pub fn check(tree: &Node) -> Vec<Finding> {
+pub fn check(tree: &YamlNode) -> Vec<Finding> {
     let mut found = Vec::new();
     let endpoint = tree.get("cluster").and_then(|cluster| cluster.get("endpoint"));
     if let Some(node) = endpoint.filter(|node| node.text().is_some_and(is_url_without_port)) {
@@ -28,7 +28,7 @@ fn is_url_without_port(text: &str) -> bool {
         .is_some()
 }
 
-fn chart_values(key: &str, node: &Node, found: &mut Vec<Finding>) {
+fn chart_values(key: &str, node: &YamlNode, found: &mut Vec<Finding>) {
     match &node.value {
         Value::Map(map) => {
             map.iter().for_each(|(name, node)| chart_values(&format!("{key}.{name}"), node, found))

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::spec::decode::{Decode, Decoder, Fields, Word};
 use crate::util::secret::Secret;
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 const PRIVATE: Mode = Mode(0o600);
 
@@ -30,7 +30,7 @@ pub fn file_text<'a>(files: &'a BTreeMap<String, UserFile>, path: &Path) -> Opti
 }
 
 impl Decode for UserFile {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         if node.text().is_some() {
             return Some(Self { content: Content::decode(node, decoder)?, mode: PRIVATE });
         }
@@ -39,7 +39,7 @@ impl Decode for UserFile {
             Some(source) => {
                 fields.take::<String>("file".into(), None, decoder);
                 let alone = crate::util::yaml::Value::Map([("file".to_owned(), source.clone())].into());
-                Content::decode(&Node { at: node.at.clone(), value: alone }, decoder)
+                Content::decode(&YamlNode { at: node.at.clone(), value: alone }, decoder)
                     .unwrap_or_else(Content::blank)
             }
             None => fields.take("content".into(), None, decoder),
@@ -63,7 +63,7 @@ impl Decode for UserFile {
 }
 
 impl Decode for Content {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let (text, _) = decoder.text_or_file(node, "the text after `|`")?;
         if text.contains("PRIVATE KEY-----") {
             decoder.note_secret(Secret::new(&text));

@@ -3,19 +3,19 @@
 use serde_json::Value;
 
 use crate::finding::catalog::spec::{OWNED_KEY, VALUE};
-use crate::rke2::keys::{self, Kind};
+use crate::rke2::keys::{self, ValueKind};
 use crate::rke2::{Setting, Settings, key};
 use crate::spec::Item;
 use crate::spec::decode::{Decode, Decoder, Fields, unknown_key};
 use crate::util::secret::Secret;
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 const PROVIDER_NAME: &keys::Key = key!("cloud-provider-name");
 
 impl Decode for Settings {
     const REQUIRED: bool = false;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let map = node.map().or_else(|| decoder.expected("a map of RKE2's keys"))?;
         let mut settings = Self::default();
         for (name, node) in map {
@@ -49,11 +49,11 @@ impl Decode for Settings {
         let mut schema = Fields::schema();
         for key in keys::of_users().chain([PROVIDER_NAME]) {
             let describe = match key.kind {
-                Kind::Text => Fields::describe::<String>,
-                Kind::Secret => Fields::describe::<Secret>,
-                Kind::List | Kind::Arguments => Fields::describe::<Vec<String>>,
-                Kind::Flag => Fields::describe::<bool>,
-                Kind::Number => Fields::describe::<u32>,
+                ValueKind::Text => Fields::describe::<String>,
+                ValueKind::Secret => Fields::describe::<Secret>,
+                ValueKind::List | ValueKind::Arguments => Fields::describe::<Vec<String>>,
+                ValueKind::Flag => Fields::describe::<bool>,
+                ValueKind::Number => Fields::describe::<u32>,
             };
             describe(
                 &mut schema,
@@ -67,22 +67,22 @@ impl Decode for Settings {
 }
 
 /// `None` also for a key with no value, which RKE2 would count as set.
-fn setting(kind: Kind, node: &Node, decoder: &mut Decoder) -> Option<Setting> {
+fn setting(kind: ValueKind, node: &YamlNode, decoder: &mut Decoder) -> Option<Setting> {
     if node.is_null() {
         return None;
     }
     let list = |items: Vec<String>| (!items.is_empty()).then_some(Setting::List(items));
     match kind {
-        Kind::Text => match String::decode(node, decoder)? {
+        ValueKind::Text => match String::decode(node, decoder)? {
             text if text.trim().is_empty() => {
                 decoder.reject(&VALUE, "is empty", "give a value, or leave the key out")
             }
             text => Some(Setting::Text(text)),
         },
-        Kind::Secret => Secret::decode(node, decoder).map(Setting::Secret),
-        Kind::List => list(Vec::<Item>::decode(node, decoder)?.into_iter().map(|item| item.0).collect()),
-        Kind::Arguments => list(Vec::decode(node, decoder)?),
-        Kind::Flag => bool::decode(node, decoder).map(Setting::Flag),
-        Kind::Number => u32::decode(node, decoder).map(Setting::Number),
+        ValueKind::Secret => Secret::decode(node, decoder).map(Setting::Secret),
+        ValueKind::List => list(Vec::<Item>::decode(node, decoder)?.into_iter().map(|item| item.0).collect()),
+        ValueKind::Arguments => list(Vec::decode(node, decoder)?),
+        ValueKind::Flag => bool::decode(node, decoder).map(Setting::Flag),
+        ValueKind::Number => u32::decode(node, decoder).map(Setting::Number),
     }
 }

@@ -6,7 +6,7 @@ use crate::spec::decode::{Decode, Decoder, section};
 use crate::spec::{CaBundle, CpiConfig, CsiConfig, Host, Item, Port, Thumbprint};
 use crate::util::choice::choice;
 use crate::util::secret::Secret;
-use crate::util::yaml::{self, Node};
+use crate::util::yaml::{self, YamlNode};
 
 section! {
     Vsphere {
@@ -100,7 +100,7 @@ pub struct StorageClass(pub StorageClassSettings);
 impl Decode for StorageClass {
     const REQUIRED: bool = false;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let defaults = StorageClassSettings::blank();
         Some(Self(match node.text().map(|text| (text, yaml::boolean(text))) {
             Some((_, Some(enabled))) => StorageClassSettings { enabled, ..defaults },

@@ -8,13 +8,13 @@ use serde_json::{Map, Value, json};
 use crate::finding::catalog::spec::MANIFEST;
 use crate::spec::decode::{Decode, Decoder};
 use crate::util::secret::Secret;
-use crate::util::yaml::{self, Node, Style};
+use crate::util::yaml::{self, Style, YamlNode};
 
 #[derive(Clone, Debug)]
 pub struct ChartValues(pub Map<String, Value>);
 
 impl Decode for ChartValues {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         match chart_value("", node) {
             Value::Object(values) => Some(Self(values)),
             _ => decoder.expected("the chart's values as a map, with no `|`"),
@@ -31,7 +31,7 @@ impl Decode for ChartValues {
 }
 
 /// As `Node::to_json`, except that a file mode such as `0440` is the number that Kubernetes needs.
-pub(in crate::spec) fn chart_value(key: &str, node: &Node) -> Value {
+pub(in crate::spec) fn chart_value(key: &str, node: &YamlNode) -> Value {
     match &node.value {
         yaml::Value::Map(map) => {
             map.iter().map(|(key, node)| (key.clone(), chart_value(key, node))).collect()
@@ -66,8 +66,8 @@ impl Object {
         Self::all_in(before).into_iter().filter(|object| !staying.contains(object)).collect()
     }
 
-    fn of(document: &Node) -> Option<Self> {
-        let text = |node: Option<&Node>| node?.text().map(str::to_owned);
+    fn of(document: &YamlNode) -> Option<Self> {
+        let text = |node: Option<&YamlNode>| node?.text().map(str::to_owned);
         let metadata = document.get("metadata")?;
         document.get("apiVersion")?;
         Some(Self {
@@ -84,8 +84,8 @@ impl Object {
     }
 }
 
-fn unwrap_list(document: &Node) -> &[Node] {
-    let is_list = document.get("kind").and_then(Node::text).is_some_and(|kind| kind.ends_with("List"));
+fn unwrap_list(document: &YamlNode) -> &[YamlNode] {
+    let is_list = document.get("kind").and_then(YamlNode::text).is_some_and(|kind| kind.ends_with("List"));
     match document.get("items") {
         Some(items) if is_list => items.items(),
         _ => std::slice::from_ref(document),
@@ -109,7 +109,7 @@ pub struct Manifest {
 }
 
 impl Decode for Manifest {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let (text, _) = decoder.text_or_file(node, "the manifest as text after `|`")?;
         match objects(&text) {
             Ok(objects) => Some(Self { text: Secret::new(&text), objects }),
@@ -143,7 +143,7 @@ fn objects(text: &str) -> Result<Vec<Object>, (usize, String)> {
         ));
     }
     let incomplete =
-        |document: &Node| (document.at.line, "an object needs apiVersion, kind and metadata.name".into());
+        |document: &YamlNode| (document.at.line, "an object needs apiVersion, kind and metadata.name".into());
     parsed
         .documents
         .iter()

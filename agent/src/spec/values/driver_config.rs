@@ -8,7 +8,7 @@ use crate::finding::catalog::spec::{OWNED_KEY, VALUE};
 use crate::spec::decode::{Decode, Decoder};
 use crate::util::gcfg::{self, Heading};
 use crate::util::secret::Secret;
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 /// A part of the CPI's vsphere.yaml.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct CpiConfig(pub Map<String, Value>);
 impl Decode for CpiConfig {
     const REQUIRED: bool = false;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let Value::Object(config) = node.to_json() else {
             return decoder.expected("the sections of vsphere.yaml as a map, with no `|`");
         };
@@ -45,7 +45,7 @@ pub struct CsiConfig(pub BTreeMap<(Heading, String), Secret>);
 impl Decode for CsiConfig {
     const REQUIRED: bool = false;
 
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let mut entries = BTreeMap::new();
         for (name, section) in
             node.map().or_else(|| decoder.expected("the sections of csi-vsphere.conf as a map"))?
@@ -75,7 +75,7 @@ impl Decode for CsiConfig {
     }
 }
 
-fn entry(key: &str, node: &Node, decoder: &mut Decoder) -> Option<Secret> {
+fn entry(key: &str, node: &YamlNode, decoder: &mut Decoder) -> Option<Secret> {
     match key.to_lowercase().as_str() {
         "cluster-id" => decoder.reject(&OWNED_KEY, "rke2-init sets this key", "use `vsphere.cluster-id`"),
         "password" => decoder.secret(node),

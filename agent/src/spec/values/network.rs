@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use super::is_dns_name;
 use crate::spec::decode::{Decode, Decoder, Word};
 use crate::util::secret::Secret;
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 const SUPERVISOR_PORT: u16 = 9345;
 
@@ -189,7 +189,7 @@ impl Word for AddressChoice {
 pub struct ProxyUrl(pub Secret);
 
 impl Decode for ProxyUrl {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let secret = match node.text() {
             Some(text) if !text.contains('@') => Secret::new(text),
             _ => decoder.secret(node)?,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::rke2::Token;
 use crate::spec::decode::{Decode, Decoder};
 use crate::util::secret::{MASK, Secret};
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 const MAX_BYTES: usize = 16 << 10;
 
@@ -48,7 +48,7 @@ fn mask_word(text: &str, word: &str) -> String {
 }
 
 impl Decode for Secret {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         decoder.secret(node)
     }
 

@@ -4,10 +4,10 @@ use crate::finding::catalog::spec::VALUE;
 use crate::rke2::{Credential, Token};
 use crate::spec::decode::{Decode, Decoder};
 use crate::util::secret::Secret;
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 impl Decode for Token {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         // A token that cannot be read here is still given, so an agent's `token` must not be called missing.
         let Some(secret) = decoder.secret(node) else { return (!decoder.is_ignored()).then(Self::blank) };
         Self::parse(&secret).or_else(|| {

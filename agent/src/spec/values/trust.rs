@@ -9,7 +9,7 @@ use crate::finding::catalog::spec::VALUE;
 use crate::spec::decode::{Decode, Decoder, Word};
 use crate::util::secret::Secret;
 use crate::util::tls;
-use crate::util::yaml::Node;
+use crate::util::yaml::YamlNode;
 
 /// The SHA-1 or SHA-256 of a certificate. It prints in the one spelling that the CPI and the CSI accept.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +56,7 @@ impl CaBundle {
 }
 
 impl Decode for CaBundle {
-    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+    fn decode(node: &YamlNode, decoder: &mut Decoder) -> Option<Self> {
         let (text, _) = decoder.text_or_file(node, "PEM text")?;
         if text.contains("PRIVATE KEY") {
             return decoder.reject(&VALUE, "holds a private key", "give the CA's certificate alone");

@@ -2,16 +2,16 @@
 
 use serde_json::{Number, Value as Json};
 
-use super::tree::{Node, Style, Value};
+use super::tree::{Style, Value, YamlNode};
 
-impl Node {
+impl YamlNode {
     /// The data that Helm or the deploy controller gets: `0440` is 288, and `y` is true.
     pub fn as_go_reads(&self) -> Json {
         match &self.value {
             Value::Scalar(..) if self.is_null() => Json::Null,
             Value::Scalar(text, Style::Plain) => resolve(text),
             Value::Scalar(text, _) => (**text).into(),
-            Value::List(items) => items.iter().map(Node::as_go_reads).collect(),
+            Value::List(items) => items.iter().map(YamlNode::as_go_reads).collect(),
             Value::Map(map) => map.iter().map(|(key, node)| (key.clone(), node.as_go_reads())).collect(),
         }
     }

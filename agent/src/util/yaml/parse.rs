@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, Tag};
 
-use super::tree::{Map, Node, Place, Style, Value};
+use super::tree::{Map, Place, Style, Value, YamlNode};
 
 pub const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 1_000_000;
@@ -29,7 +29,7 @@ pub struct Duplicate {
 #[derive(Debug, Default)]
 pub struct Parsed {
     /// Empty documents are left out.
-    pub documents: Vec<Node>,
+    pub documents: Vec<YamlNode>,
     pub duplicates: Vec<Duplicate>,
 }
 
@@ -39,7 +39,7 @@ pub fn parse(text: &str) -> Result<Parsed, SyntaxError> {
 
 /// The documents of a file whose faults are somebody else's to report.
 pub fn to_json_documents(bytes: &[u8]) -> Option<Vec<serde_json::Value>> {
-    Some(parse(str::from_utf8(bytes).ok()?).ok()?.documents.iter().map(Node::to_json).collect())
+    Some(parse(str::from_utf8(bytes).ok()?).ok()?.documents.iter().map(YamlNode::to_json).collect())
 }
 
 /// `start` is where the text's first line stands.
@@ -145,7 +145,7 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> TreeBui
         }
     }
 
-    fn node(&mut self, event: Event<'text>, at: Place) -> Result<Node, SyntaxError> {
+    fn node(&mut self, event: Event<'text>, at: Place) -> Result<YamlNode, SyntaxError> {
         let depth = self.path.len();
         if event.tag().is_some_and(|tag| !tag.is_yaml_core_schema() && !is_binary(tag)) {
             return refuse(at, "a value starts with `!`, which YAML reads as a tag");
@@ -171,17 +171,17 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> TreeBui
             self.spend_on(&value, &at, depth)?;
             self.anchors.insert(id, value.clone());
         }
-        Ok(Node { at, value })
+        Ok(YamlNode { at, value })
     }
 
-    fn child(&mut self, step: ParseStep, event: Event<'text>, at: Place) -> Result<Node, SyntaxError> {
+    fn child(&mut self, step: ParseStep, event: Event<'text>, at: Place) -> Result<YamlNode, SyntaxError> {
         self.path.push(step);
         let node = self.node(event, at);
         self.path.pop();
         node
     }
 
-    fn list(&mut self) -> Result<Vec<Node>, SyntaxError> {
+    fn list(&mut self) -> Result<Vec<YamlNode>, SyntaxError> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -216,7 +216,7 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> TreeBui
             }
             map.insert(name.to_string(), node);
         }
-        for source in merged.iter().flat_map(Node::items) {
+        for source in merged.iter().flat_map(YamlNode::items) {
             let Some(entries) = source.map() else {
                 return refuse(source.at.clone(), "`<<` merges only maps");
             };

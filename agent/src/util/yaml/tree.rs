@@ -11,10 +11,10 @@ pub struct Place {
     pub line: usize,
 }
 
-pub type Map = IndexMap<String, Node>;
+pub type Map = IndexMap<String, YamlNode>;
 
 #[derive(Clone, Debug)]
-pub struct Node {
+pub struct YamlNode {
     /// For a map's value, the line of its key.
     pub at: Place,
     pub value: Value,
@@ -23,7 +23,7 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub enum Value {
     Scalar(Arc<str>, Style),
-    List(Vec<Node>),
+    List(Vec<YamlNode>),
     Map(Map),
 }
 
@@ -37,7 +37,7 @@ pub enum Style {
     Binary,
 }
 
-impl Node {
+impl YamlNode {
     /// Nothing was typed after the key.
     pub fn is_blank(&self) -> bool {
         matches!(&self.value, Value::Scalar(text, Style::Plain) if text.is_empty())
@@ -69,12 +69,12 @@ impl Node {
         }
     }
 
-    pub fn get(&self, key: &str) -> Option<&Node> {
+    pub fn get(&self, key: &str) -> Option<&YamlNode> {
         self.map()?.get(key).filter(|node| !node.is_null())
     }
 
     /// A list's items; a single value counts as a list of one.
-    pub fn items(&self) -> &[Node] {
+    pub fn items(&self) -> &[YamlNode] {
         match &self.value {
             Value::List(items) => items,
             _ if self.is_null() => &[],
@@ -94,7 +94,7 @@ impl Node {
                     .unwrap_or((**text).into())
             }
             Value::Scalar(text, _) => (**text).into(),
-            Value::List(items) => items.iter().map(Node::to_json).collect(),
+            Value::List(items) => items.iter().map(YamlNode::to_json).collect(),
             Value::Map(map) => map.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
         }
     }

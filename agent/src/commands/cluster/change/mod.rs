@@ -10,7 +10,7 @@ use anyhow::bail;
 use proposal::Proposal;
 
 use super::args::LayerOptions;
-use super::ask::{ANSWER_TIMEOUT, Reply, ask, selected};
+use super::ask::{ANSWER_TIMEOUT, NodeReply, ask, selected};
 use super::load_record;
 use super::rollout::{Failures, RolloutRun, await_earlier_turns, report_halt, review, rollout_of};
 use crate::clients::kubernetes::{Api, Journal, Node};
@@ -116,7 +116,7 @@ async fn collect_plans(
     proposal: &Proposal,
     nodes: &[Node],
     options: &LayerOptions,
-) -> anyhow::Result<Vec<Reply>> {
+) -> anyhow::Result<Vec<NodeReply>> {
     let layer = &proposal.layer;
     set_up(api).await?;
     Journal::update(api, |record: &mut ClusterRecord| {

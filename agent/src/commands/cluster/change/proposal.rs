@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::bail;
 
 use crate::clients::kubernetes::{Api, Node};
-use crate::commands::cluster::ask::{Presence, Reply};
+use crate::commands::cluster::ask::{NodeReply, Presence};
 use crate::commands::cluster::schedule::{Schedule, Slot, on_nodes};
 use crate::finding::Finding;
 use crate::finding::catalog::layer::{HELD, NODE, SERVERS};
@@ -93,7 +93,7 @@ impl Proposal {
         record: &ClusterRecord,
         everyone: &[Node],
         chosen: &[Node],
-        replies: &[Reply],
+        replies: &[NodeReply],
         confirm: Option<&str>,
     ) -> Outline {
         let mut schedule = Schedule::default();
@@ -162,7 +162,7 @@ impl Proposal {
     }
 
     /// A server that is off or paused catches up later. One that ignores layers never would.
-    fn servers_left_out(&self, everyone: &[Node], chosen: &[Node], replies: &[Reply]) -> Option<Finding> {
+    fn servers_left_out(&self, everyone: &[Node], chosen: &[Node], replies: &[NodeReply]) -> Option<Finding> {
         let key = self.file.as_ref()?.shared_key()?;
         let will_follow = |node: &Node| {
             let presence =

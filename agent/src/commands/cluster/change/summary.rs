@@ -4,12 +4,12 @@ use indexmap::IndexMap;
 use similar::TextDiff;
 
 use super::proposal::Proposal;
-use crate::commands::cluster::ask::{Presence, Reply};
+use crate::commands::cluster::ask::{NodeReply, Presence};
 use crate::commands::cluster::spec::masked;
 use crate::finding::Finding;
 use crate::util::print::say;
 
-pub fn print(proposal: &Proposal, replies: &[Reply]) {
+pub fn print(proposal: &Proposal, replies: &[NodeReply]) {
     let layer = &proposal.layer;
     say(format_args!("Layer {}, {}:", layer.name, layer.scope()));
     let [old, new] = [&proposal.earlier, &proposal.file]

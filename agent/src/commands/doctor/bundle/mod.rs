@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use flate2::write::GzEncoder;
 
 use self::redact::Redactor;
-use super::report::Report;
+use super::report::DoctorReport;
 use crate::commands::output;
 use crate::node::pipeline::Evaluation;
 use crate::node::plan::masked;
@@ -27,7 +27,12 @@ const JOURNAL_LINES: &str = "--lines=5000";
 /// Texts by their path in the archive.
 type Entries = BTreeMap<PathBuf, String>;
 
-pub async fn write(path: &Path, root: &Root, evaluation: &Evaluation, report: &Report) -> anyhow::Result<()> {
+pub async fn write(
+    path: &Path,
+    root: &Root,
+    evaluation: &Evaluation,
+    report: &DoctorReport,
+) -> anyhow::Result<()> {
     let status = status::Report::gather(root, evaluation).await;
     let mut entries = Entries::from([
         ("doctor.txt".into(), report.text(true, false)?),

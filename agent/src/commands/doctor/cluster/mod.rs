@@ -16,7 +16,7 @@ use anyhow::Result;
 pub use self::workloads::CPI;
 use self::workloads::{CSI_CONTROLLER, CSI_NODE};
 use super::outcome::{Outcomes, Section, within};
-use super::subject::Subject;
+use super::subject::CheckedNode;
 use super::vcenter::Zone;
 use crate::clients::kubernetes::{Api, Node, is_denied};
 use crate::finding::catalog::cluster::*;
@@ -69,7 +69,7 @@ impl Contact {
         })
     }
 
-    pub fn examine_node(&self, subject: &Subject, spec: &Spec, tagged: Option<&Zone>) -> Section {
+    pub fn examine_node(&self, subject: &CheckedNode, spec: &Spec, tagged: Option<&Zone>) -> Section {
         let Some(node) = &self.node else { return self.no_node() };
         let mut outcomes = Outcomes::of(&API, Ok(API.title.to_owned()));
         outcomes.pass(&NODE, NODE.title);

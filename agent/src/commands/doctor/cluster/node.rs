@@ -4,7 +4,7 @@ use super::CPI;
 use super::fleet::{REGION, ZONE};
 use crate::clients::kubernetes::Node;
 use crate::commands::doctor::outcome::{Outcomes, PassOrFinding, listed};
-use crate::commands::doctor::subject::Subject;
+use crate::commands::doctor::subject::CheckedNode;
 use crate::commands::doctor::vcenter::Zone;
 use crate::finding::Finding;
 use crate::finding::catalog::cluster::{NODE_ADDRESSES, NODE_ZONE};
@@ -14,7 +14,13 @@ use crate::spec::{Provider, Spec};
 use crate::state::Cloud;
 
 /// `tagged` is what the CPI would read from vCenter now.
-pub fn examine(node: &Node, subject: &Subject, spec: &Spec, tagged: Option<&Zone>, outcomes: &mut Outcomes) {
+pub fn examine(
+    node: &Node,
+    subject: &CheckedNode,
+    spec: &Spec,
+    tagged: Option<&Zone>,
+    outcomes: &mut Outcomes,
+) {
     let (actual, on_vsphere) = (&node.spec.provider_id, spec.provider == Provider::Vsphere);
     let possible: Vec<_> = subject.uuids.iter().map(|uuid| format!("vsphere://{uuid}")).collect();
     let expected =
@@ -67,7 +73,7 @@ fn with_next_step(finding: Finding, node: &Node, spec: &Spec) -> Finding {
 }
 
 /// Taints are set only when a Node first registers. A CNI removes its own, which ends in `not-ready`.
-fn missing_taints(node: &Node, subject: &Subject) -> Option<Finding> {
+fn missing_taints(node: &Node, subject: &CheckedNode) -> Option<Finding> {
     let is_missing = |wanted: &&String| {
         let (pair, effect) = wanted.rsplit_once(':').unwrap_or_default();
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -83,7 +89,7 @@ fn missing_taints(node: &Node, subject: &Subject) -> Option<Finding> {
     })
 }
 
-fn addresses(node: &Node, subject: &Subject) -> PassOrFinding {
+fn addresses(node: &Node, subject: &CheckedNode) -> PassOrFinding {
     let shown = listed(crate::util::distinct(node.addresses()));
     match subject.addresses.iter().find(|own| !node.addresses().any(|each| each.parse() == Ok(**own))) {
         None => Ok(shown),

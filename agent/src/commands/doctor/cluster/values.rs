@@ -57,7 +57,7 @@ fn content(object: &Value) -> Value {
         return plain.iter().map(|(key, text)| (key, encoded(text))).collect();
     }
     let Some(values) = object["spec"]["valuesContent"].as_str() else { return object["data"].clone() };
-    yaml::parse(values).unwrap_or_default().documents.first().map_or(Value::Null, yaml::Node::to_json)
+    yaml::parse(values).unwrap_or_default().documents.first().map_or(Value::Null, yaml::YamlNode::to_json)
 }
 
 /// The deepest paths at which two maps differ.

@@ -10,7 +10,7 @@ use crate::commands::doctor::outcome::{PassOrFinding, listed};
 use crate::finding::catalog::vcenter::GUEST_ADDRESSES;
 use crate::rke2::Family;
 use crate::spec::{Spec, decode_content};
-use crate::util::yaml::{self, Node};
+use crate::util::yaml::{self, YamlNode};
 
 /// What the CPI's configuration says about addresses.
 pub struct AddressRule {
@@ -97,7 +97,7 @@ fn static_addresses(vm: &Vm) -> Option<Vec<IpAddr>> {
         return Some(Vec::new());
     };
     let Some(metadata) = document(metadata, "base64")? else { return Some(Vec::new()) };
-    let network = match (metadata.get("network"), metadata.get("network.encoding").and_then(Node::text)) {
+    let network = match (metadata.get("network"), metadata.get("network.encoding").and_then(YamlNode::text)) {
         (Some(network), Some(encoding @ ("base64" | "b64" | "gzip+base64" | "gz+b64"))) => {
             document(network.text()?, encoding)?
         }
@@ -106,13 +106,15 @@ fn static_addresses(vm: &Vm) -> Option<Vec<IpAddr>> {
     };
     let ethernets =
         network.iter().filter_map(|network| network.get("ethernets")?.map()).flat_map(|all| all.values());
-    let addresses =
-        ethernets.filter_map(|link| link.get("addresses")).flat_map(Node::items).filter_map(Node::text);
+    let addresses = ethernets
+        .filter_map(|link| link.get("addresses"))
+        .flat_map(YamlNode::items)
+        .filter_map(YamlNode::text);
     Some(addresses.filter_map(|text| text.split('/').next()?.parse().ok()).collect())
 }
 
 /// The map in encoded YAML: `Some(None)` if the text is empty, and `None` if it is anything else.
-fn document(text: &str, encoding: &str) -> Option<Option<Node>> {
+fn document(text: &str, encoding: &str) -> Option<Option<YamlNode>> {
     let text = String::from_utf8(decode_content(text.into(), encoding).ok()?).ok()?;
     let first = yaml::parse(&text).ok()?.documents.into_iter().next();
     first.as_ref().is_none_or(|node| node.map().is_some()).then_some(first)

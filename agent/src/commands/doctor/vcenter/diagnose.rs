@@ -2,10 +2,10 @@
 
 use super::inventory::Inventory;
 use super::tags::{Placement, Tags};
-use crate::clients::vcenter::reply::{Service, Vm};
+use crate::clients::vcenter::reply::{ServiceContent, Vm};
 use crate::commands::doctor::cluster::CPI;
 use crate::commands::doctor::outcome::{PassOrFinding, listed};
-use crate::commands::doctor::subject::Subject;
+use crate::commands::doctor::subject::CheckedNode;
 use crate::finding::catalog::vcenter::*;
 use crate::finding::{Check, Finding, Severity};
 use crate::spec::{Topology, VCenter, is_label_value};
@@ -13,8 +13,8 @@ use crate::spec::{Topology, VCenter, is_label_value};
 const CSI_API_VERSION: [u32; 3] = [6, 7, 3];
 const CSI_HARDWARE_VERSION: u32 = 15;
 
-pub fn product(service: &Service) -> PassOrFinding {
-    let Service { api_type, api_version, .. } = service;
+pub fn product(service: &ServiceContent) -> PassOrFinding {
+    let ServiceContent { api_type, api_version, .. } = service;
     let numbers: Vec<u32> = api_version.split('.').map_while(|part| part.parse().ok()).collect();
     match api_type.as_str() {
         "VirtualCenter" if numbers[..] >= CSI_API_VERSION[..] => Ok(format!("vCenter {api_version}")),
@@ -60,7 +60,7 @@ pub fn categories(topology: &Topology, tags: &Tags) -> PassOrFinding {
     Err(TAG_CATEGORIES.found(format!("there is no tag category {}", listed(missing)), fix))
 }
 
-pub fn guest_name(vm: &Vm, subject: &Subject) -> PassOrFinding {
+pub fn guest_name(vm: &Vm, subject: &CheckedNode) -> PassOrFinding {
     let (guest, node) = (&vm.guest_name, &subject.name);
     if guest.is_empty() {
         let fix = "install open-vm-tools and start it; vCenter shows the name within a minute";
@@ -77,7 +77,7 @@ pub fn guest_name(vm: &Vm, subject: &Subject) -> PassOrFinding {
 }
 
 /// The CPI goes by name only until the Node has a provider ID.
-pub fn name_conflict(others: &str, subject: &Subject) -> Finding {
+pub fn name_conflict(others: &str, subject: &CheckedNode) -> Finding {
     let cause = format!("{others} also reports the host name {}", subject.name);
     if subject.has_provider_id {
         let message = format!("{cause}, so a new Node of that name could be given the wrong VM");

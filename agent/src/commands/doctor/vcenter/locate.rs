@@ -6,7 +6,7 @@ use super::tags::{Tags, Zone};
 use super::{VcenterReport, diagnose};
 use crate::clients::vcenter::reply::Vm;
 use crate::commands::doctor::outcome::{Outcomes, listed};
-use crate::commands::doctor::subject::Subject;
+use crate::commands::doctor::subject::CheckedNode;
 use crate::finding::catalog::vcenter::{
     CPI_TAGS, CSI_TAGS, DISK_UUID, GUEST_ADDRESSES, GUEST_NAME, HARDWARE, NAME_CONFLICT, VM,
 };
@@ -27,7 +27,7 @@ struct Candidate<'a> {
 
 pub fn examine(
     vsphere: &Vsphere,
-    subject: &Subject,
+    subject: &CheckedNode,
     rule: &AddressRule,
     seen: &[Seen],
 ) -> (Outcomes, Option<Zone>) {
@@ -126,7 +126,7 @@ fn candidates<'a>(
 fn examine_vm(
     found: &Candidate,
     vsphere: &Vsphere,
-    subject: &Subject,
+    subject: &CheckedNode,
     rule: &AddressRule,
     outcomes: &mut Outcomes,
 ) -> Option<Zone> {

@@ -23,9 +23,9 @@ use self::search::VmSearch;
 use self::tags::Tags;
 pub use self::tags::Zone;
 use super::outcome::{Outcomes, Section, within};
-use super::subject::Subject;
+use super::subject::CheckedNode;
 use crate::clients::vcenter::refusals::Refusals;
-use crate::clients::vcenter::reply::Service;
+use crate::clients::vcenter::reply::ServiceContent;
 use crate::finding::catalog::vcenter::*;
 use crate::node::vcenter_login::{LoginFailure, Visit, bad_reply};
 use crate::spec::{Spec, VCenter, Vsphere};
@@ -65,7 +65,7 @@ struct Connection<'a> {
     visit: &'a Visit<'a>,
     outcomes: Outcomes,
     /// Dropped as soon as a step fails.
-    service: Option<Service>,
+    service: Option<ServiceContent>,
 }
 
 /// What one vCenter told of the subject.
@@ -79,7 +79,7 @@ struct VcenterReport {
 /// A vCenter that has answered the search.
 struct Searched<'a> {
     visit: &'a Visit<'a>,
-    service: &'a Service,
+    service: &'a ServiceContent,
     inventory: &'a Inventory,
     tags: Option<&'a Tags>,
 }
@@ -90,7 +90,7 @@ impl<'a> VcenterChecks<'a> {
         Ok(Self { vsphere, rule: AddressRule::of(spec), visits: visits.collect::<Result<_>>()?, options })
     }
 
-    pub async fn examine(&self, root: &Root, subject: &Subject) -> Examined {
+    pub async fn examine(&self, root: &Root, subject: &CheckedNode) -> Examined {
         let mut all = join_all(self.visits.iter().map(|visit| self.greet(visit))).await;
         match within(self.step_limit(), Refusals::open(root)).await {
             Ok(mut refusals) => self.log_in(&mut all, &mut refusals).await,
@@ -190,7 +190,7 @@ impl<'a> VcenterChecks<'a> {
         }
     }
 
-    async fn ask(&self, connection: &Connection<'_>, subject: &Subject) -> VcenterReport {
+    async fn ask(&self, connection: &Connection<'_>, subject: &CheckedNode) -> VcenterReport {
         let mut answer = VcenterReport::default();
         let Connection { visit: Visit { client, vcenter, .. }, service: Some(service), .. } = connection
         else {

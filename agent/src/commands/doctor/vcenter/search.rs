@@ -7,9 +7,9 @@ use futures_util::future::{try_join_all, try_join3};
 
 use super::inventory::Inventory;
 use crate::clients::vcenter::client::Client;
-use crate::clients::vcenter::reply::{self, Entity, Ref, Service, VM_PROPERTIES, Vm};
+use crate::clients::vcenter::reply::{self, Entity, Ref, ServiceContent, VM_PROPERTIES, Vm};
 use crate::clients::vcenter::xml::Xml;
-use crate::commands::doctor::subject::Subject;
+use crate::commands::doctor::subject::CheckedNode;
 
 const PLACE: &[&str] = &["name", "parent"];
 const MAX_MATCHES: usize = 100;
@@ -23,7 +23,7 @@ pub struct VmSearch {
 }
 
 impl VmSearch {
-    pub async fn run(client: &Client, service: &Service, subject: &Subject) -> Result<Self> {
+    pub async fn run(client: &Client, service: &ServiceContent, subject: &CheckedNode) -> Result<Self> {
         // A datacenter is not a folder, so this stops at each one.
         let downwards = Xml::traversal("Folder", "childEntity");
         let top = entities(client, service, std::slice::from_ref(&service.root_folder), downwards);
@@ -64,16 +64,21 @@ impl Vm {
 }
 
 /// `starts` and everything above them.
-pub async fn ancestors(client: &Client, service: &Service, starts: &[Ref]) -> Result<Vec<Entity>> {
+pub async fn ancestors(client: &Client, service: &ServiceContent, starts: &[Ref]) -> Result<Vec<Entity>> {
     entities(client, service, starts, Xml::traversal("ManagedEntity", "parent")).await
 }
 
-async fn entities(client: &Client, service: &Service, starts: &[Ref], traversal: Xml) -> Result<Vec<Entity>> {
+async fn entities(
+    client: &Client,
+    service: &ServiceContent,
+    starts: &[Ref],
+    traversal: Xml,
+) -> Result<Vec<Entity>> {
     let wanted = ("ManagedEntity", PLACE);
     client.retrieve(&service.property_collector, wanted, starts, Some(traversal), reply::entity).await
 }
 
-async fn find_by_uuid(client: &Client, index: &Ref, subject: &Subject) -> Result<BTreeSet<Ref>> {
+async fn find_by_uuid(client: &Client, index: &Ref, subject: &CheckedNode) -> Result<BTreeSet<Ref>> {
     let searches = subject.uuids.iter().map(|uuid| {
         let uuid = vec![Xml::text("uuid", &uuid.to_string()), vms_only(), Xml::text("instanceUuid", "false")];
         client.call("FindAllByUuid", index, uuid, reply::references)

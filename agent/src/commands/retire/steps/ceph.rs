@@ -2,16 +2,16 @@
 
 use serde::Deserialize;
 
-use super::{Abort, Attempt, Run, operator};
+use super::{Abort, Attempt, RetireRun, operator};
 use crate::clients::ceph::rook::{self, Daemons};
-use crate::clients::ceph::{CephCommand, Crush, OsdId, Status};
+use crate::clients::ceph::{CephCommand, CephStatus, Crush, OsdId};
 use crate::clients::kubernetes::Node;
 use crate::commands::retire::facts::CephFacts;
 use crate::commands::retire::plan::{CephStep, osd_names};
 use crate::commands::runner::still_there;
 
 async fn trouble(ceph: &CephFacts) -> anyhow::Result<Option<String>> {
-    let status: Status = ceph.command.ask(&["status"]).await?;
+    let status: CephStatus = ceph.command.ask(&["status"]).await?;
     let trouble = status.trouble(ceph.cluster.spec.mon.count);
     Ok(trouble.map(|trouble| format!("Ceph {} is not healthy: {trouble}", ceph.cluster.metadata)))
 }
@@ -24,10 +24,10 @@ async fn run_on(ceph: &CephCommand, command: &[&str], osds: &[OsdId]) -> anyhow:
 /// Just after an OSD is marked out the placement groups still read as clean, so this asks about the OSDs first.
 async fn emptied(ceph: &CephFacts, osds: &[OsdId]) -> anyhow::Result<Attempt> {
     #[derive(Deserialize)]
-    struct Answer {
+    struct Destroyable {
         safe_to_destroy: Vec<OsdId>,
     }
-    let answer: Answer =
+    let answer: Destroyable =
         serde_json::from_str(&run_on(&ceph.command, &["osd", "safe-to-destroy"], osds).await?)?;
     let in_use = osds.iter().filter(|id| !answer.safe_to_destroy.contains(id));
     let reasons = in_use.map(|id| format!("osd.{id} is not yet safe to destroy"));
@@ -52,7 +52,7 @@ async fn remove_hosts(ceph: &CephCommand, hosts: &[String]) -> anyhow::Result<At
     Ok(Attempt::Done(()))
 }
 
-impl Run<'_> {
+impl RetireRun<'_> {
     pub(super) async fn take_ceph_step(&self, ceph: &CephFacts, step: &CephStep) -> anyhow::Result<()> {
         self.until(async || self.fleet().await.map(Attempt::Done)).await?;
         match step {

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::{Abort, Attempt, Drain, Run};
-use crate::clients::kubernetes::{Attachment, Deployment, Owner, Pod, Volume};
+use super::{Abort, Attempt, Drain, RetireRun};
+use crate::clients::kubernetes::{Attachment, Deployment, OwnerReference, Pod, Volume};
 use crate::commands::retire::facts::DAEMON_SETS;
 use crate::commands::retire::plan::{self, Fleet, pods};
-use crate::commands::retire::record::Workload;
+use crate::commands::retire::record::MovingWorkload;
 
-fn count_ready<'a>(pods: impl IntoIterator<Item = &'a Pod>, owner: &Owner) -> usize {
+fn count_ready<'a>(pods: impl IntoIterator<Item = &'a Pod>, owner: &OwnerReference) -> usize {
     pods.into_iter().filter(|pod| pod.is_ready() && pod.metadata.controller() == Some(owner)).count()
 }
 
-impl Run<'_> {
+impl RetireRun<'_> {
     pub(super) async fn drain(&self, name: &str) -> anyhow::Result<Drain> {
         let mut drain = Drain::default();
         self.until(async || self.clear_to_drain(name).await).await?;
@@ -55,7 +55,7 @@ impl Run<'_> {
         let volumes = self.api.list(Volume::PATH, &[]).await?;
         let review = pods::review(pods, &self.fleet().await?, &volumes, self.args.consent);
         Abort::on_refusal(review.losses)?;
-        let mut workloads = Vec::<Workload>::new();
+        let mut workloads = Vec::<MovingWorkload>::new();
         for namespace in pods.iter().map(|pod| &pod.metadata.namespace).collect::<BTreeSet<_>>() {
             let mut peers = self.api.pods_in(namespace, "").await?;
             peers.retain(|peer| !review.immovable.contains(&peer.metadata.uid));
@@ -65,7 +65,7 @@ impl Run<'_> {
                 .filter_map(|pod| pod.metadata.controller());
             // A Job's pods end by themselves, so their number says nothing.
             for owner in owners.filter(|owner| owner.kind != "Job") {
-                workloads.push(Workload {
+                workloads.push(MovingWorkload {
                     namespace: namespace.clone(),
                     owner: owner.clone(),
                     ready: count_ready(&peers, owner),
@@ -115,7 +115,7 @@ impl Run<'_> {
             for workload in moving.iter().filter(|workload| workload.namespace == *namespace) {
                 let ready = count_ready(&pods, &workload.owner);
                 if ready < workload.ready && ready < self.replicas(workload).await? {
-                    let Owner { kind, name, .. } = &workload.owner;
+                    let OwnerReference { kind, name, .. } = &workload.owner;
                     reasons.push(format!(
                         "{kind} {namespace}/{name} has {ready} ready pods, and had {}",
                         workload.ready
@@ -127,7 +127,10 @@ impl Run<'_> {
     }
 
     /// How many pods a workload wants now, since it may have been scaled down or deleted meanwhile.
-    async fn replicas(&self, Workload { namespace, owner, ready }: &Workload) -> anyhow::Result<usize> {
+    async fn replicas(
+        &self,
+        MovingWorkload { namespace, owner, ready }: &MovingWorkload,
+    ) -> anyhow::Result<usize> {
         if owner.api_version != "apps/v1" {
             return Ok(*ready);
         }

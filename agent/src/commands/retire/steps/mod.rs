@@ -15,7 +15,7 @@ use crate::clients::kubernetes::{Api, Node};
 use crate::commands::runner::{Abort, Attempt, Drain, Runner};
 use crate::util::print::say;
 
-struct Run<'a> {
+struct RetireRun<'a> {
     api: &'a Api,
     runner: Runner<'a, Retirement>,
     facts: &'a ClusterFacts,
@@ -41,7 +41,8 @@ pub async fn carry_out(
         record.nodes.extend(plan.entries.clone());
         Ok(())
     });
-    let mut run = Run { api, runner: runner.await?, facts, args, chosen, deleted: facts.fleet.gone.clone() };
+    let mut run =
+        RetireRun { api, runner: runner.await?, facts, args, chosen, deleted: facts.fleet.gone.clone() };
     let mut drain = Drain::default();
     for (step, number) in plan.steps.iter().zip(1..) {
         say(format_args!("[{number}/{}] {step}", plan.steps.len()));
@@ -58,7 +59,7 @@ pub async fn carry_out(
     Ok(())
 }
 
-impl Run<'_> {
+impl RetireRun<'_> {
     async fn until<T>(&self, attempt: impl AsyncFnMut() -> anyhow::Result<Attempt<T>>) -> anyhow::Result<T> {
         self.runner.until(attempt).await
     }

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::{Attempt, Drain, Run};
+use super::{Attempt, Drain, RetireRun};
 use crate::clients::kubernetes::{EtcdMembership, Node, Quorum, REMOVE_MEMBER};
 use crate::commands::retire::plan;
 
-impl Run<'_> {
+impl RetireRun<'_> {
     pub(super) async fn cordon(&self, nodes: &[String]) -> anyhow::Result<()> {
         self.until(async || {
             for node in nodes {

@@ -8,7 +8,7 @@ use crate::finding::catalog::node::{ADOPTION, ADOPTION_LOSS, DROPPED_KEYS};
 use crate::node::decide::{Decision, address, changes, pins};
 use crate::node::import::{has_proxy, provider_of, same_registries};
 use crate::node::observe::{Observation, Setup};
-use crate::rke2::keys::{self, Class, Key, Kind, Owner};
+use crate::rke2::keys::{self, Class, Key, Owner, ValueKind};
 use crate::rke2::paths::{CONFIG_FILE, ENVIRONMENT_FILE, REGISTRIES_FILE};
 use crate::rke2::{ChartSelection, Family, Role, Setting, Version, key};
 use crate::spec::Spec;
@@ -113,8 +113,10 @@ pub fn others(spec: &Spec, observed: &Observation, before: &Setup, after: &Setup
     };
     let (dropped, changed): (Vec<_>, Vec<_>) = (keys::all().filter(is_compared))
         .filter(|key| match key.kind {
-            Kind::List | Kind::Arguments => old.list(key).iter().any(|item| !new.list(key).contains(item)),
-            Kind::Secret => old.secret(key) != new.secret(key),
+            ValueKind::List | ValueKind::Arguments => {
+                old.list(key).iter().any(|item| !new.list(key).contains(item))
+            }
+            ValueKind::Secret => old.secret(key) != new.secret(key),
             _ => old.value(key, Family::Ipv4) != new.value(key, Family::Ipv4),
         })
         .partition(|key| !new.has(key));
@@ -146,8 +148,10 @@ pub fn is_unchanged(spec: &Spec, before: &Setup, after: &Setup, files: &Files) -
         _ if key == key!("disable-cloud-controller") || key == key!("advertise-address") && !old.has(key) => {
             true
         }
-        Kind::List | Kind::Arguments => spec.rke2.list(key).iter().all(|item| old.list(key).contains(item)),
-        Kind::Secret => old.secret(key) == new.secret(key),
+        ValueKind::List | ValueKind::Arguments => {
+            spec.rke2.list(key).iter().all(|item| old.list(key).contains(item))
+        }
+        ValueKind::Secret => old.secret(key) == new.secret(key),
         _ => old.value(key, Family::Ipv4) == new.value(key, Family::Ipv4),
     };
     let mut others = files.0.iter().filter(|file| file.kind.is_read_at_start() && file.path != *CONFIG_FILE);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::rke2::keys::{self, Kind};
+use crate::rke2::keys::{self, ValueKind};
 use crate::rke2::{ConfigFile, Role, Settings, key, key_of_variable, long_name, paths};
 use crate::util::reader::Reader;
 
@@ -105,11 +105,11 @@ impl Launch {
             let Some(key) = keys::find(long_name(name)) else { continue };
             let value = match value {
                 Some(value) => value.to_owned(),
-                None if key.kind == Kind::Flag => "true".into(),
+                None if key.kind == ValueKind::Flag => "true".into(),
                 None => words.next().unwrap_or_default(),
             };
             // An argument adds to a list from the files.
-            let appends = if matches!(key.kind, Kind::List | Kind::Arguments) { "+" } else { "" };
+            let appends = if matches!(key.kind, ValueKind::List | ValueKind::Arguments) { "+" } else { "" };
             pairs.push((format!("{key}{appends}"), value));
         }
         ConfigFile::from_pairs(pairs)

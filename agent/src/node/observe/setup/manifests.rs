@@ -38,12 +38,13 @@ pub enum Origin {
 impl ManifestFile {
     pub fn new(path: PathBuf, text: String, origin: Origin) -> Self {
         let documents = yaml::parse(&text).unwrap_or_default().documents;
-        let objects = documents.iter().map(yaml::Node::as_go_reads).flat_map(|mut document| {
-            match document.get_mut("items").map(Value::take) {
-                Some(Value::Array(items)) => items,
-                _ => vec![document],
-            }
-        });
+        let objects =
+            documents.iter().map(yaml::YamlNode::as_go_reads).flat_map(|mut document| {
+                match document.get_mut("items").map(Value::take) {
+                    Some(Value::Array(items)) => items,
+                    _ => vec![document],
+                }
+            });
         Self { objects: objects.collect(), path, text, origin }
     }
 

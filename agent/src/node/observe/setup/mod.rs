@@ -195,7 +195,7 @@ fn etcd_address(host: &Reader, data_dir: &Path) -> Option<IpAddr> {
     let config = yaml::parse(&host.text(data_dir.join(paths::ETCD_CONFIG))?).ok()?.documents.pop()?;
     // RKE2 writes the first key only until the member has started once, and puts loopback first in the second.
     let lists = ["initial-advertise-peer-urls", "listen-peer-urls"].map(|key| config.get(key));
-    let urls = lists.into_iter().flatten().filter_map(yaml::Node::text).flat_map(|list| list.split(','));
+    let urls = lists.into_iter().flatten().filter_map(yaml::YamlNode::text).flat_map(|list| list.split(','));
     urls.filter_map(|url| url::Url::parse(url).ok()?.host_str()?.trim_matches(['[', ']']).parse().ok())
         .find(|address: &IpAddr| !address.is_loopback() && !address.is_unspecified())
 }

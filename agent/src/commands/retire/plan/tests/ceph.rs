@@ -1,6 +1,6 @@
 use super::*;
 use crate::clients::ceph::rook::{Daemons, MONITOR, OSD, OSD_ID};
-use crate::clients::ceph::{CephCommand, Status};
+use crate::clients::ceph::{CephCommand, CephStatus};
 use crate::clients::kubernetes::Deployment;
 use crate::commands::retire::facts::CephFacts;
 
@@ -13,7 +13,7 @@ fn daemon(labels: Value, node: &str) -> Deployment {
     }))
 }
 
-fn status(state: &str) -> Status {
+fn status(state: &str) -> CephStatus {
     decode(json!({
         "fsid": "ours",
         "health": {"checks": {}},
