@@ -90,6 +90,6 @@ def measure(scratch: Path) -> Iterator[Row]:
                 for case, start in boots(golden, ours, number * 2 + ours, remotes):
                     print(f"{golden.stem} {case}: {start}", file=sys.stderr)
                     starts[case, ours].append(start)
-    yield first_boot("a lone server", starts["server", True], starts["server", False], 20)
-    yield first_boot("a worker", starts["worker", True], starts["worker", False], 10)
+    yield first_boot("a lone server", starts["server", True], starts["server", False], 50)
+    yield first_boot("a worker", starts["worker", True], starts["worker", False], 15)
     yield from reboot(starts["reboot", True], starts["reboot", False])

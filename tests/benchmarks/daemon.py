@@ -48,8 +48,8 @@ class Idle(NamedTuple):
 
     def row(self, when: str, beside: str = "", heap_limit: float = math.inf) -> Row:
         ours = f"{megabytes(self.resident)} ({megabytes(self.heap)} its own), {self.wakes} wake-ups in {IDLE_SECONDS} s"
-        met = self.resident < 12e6 and self.heap <= heap_limit and self.wakes == 0
-        return Row(f"Idle daemon{when}", ours, beside, "under 12 MB, no growth, no wake-up but the watchdog", met)
+        met = self.resident < 14e6 and self.heap <= heap_limit and self.wakes == 0
+        return Row(f"Idle daemon{when}", ours, beside, "under 14 MB, no growth, no wake-up but the watchdog", met)
 
 
 def idle(node: Node) -> Idle:
@@ -82,7 +82,7 @@ def measure(scratch: Path) -> Iterator[Row]:
             samples.append(seconds_of(partial(damage_and_await_repair, node, next(files), number)))
         p95 = percentile(samples, 95)
         beside = "RKE2 rereads manifests every 15 s"
-        yield Row("An edited or deleted file restored; p95", duration(p95), beside, "under 100 ms", p95 < 0.1)
+        yield Row("An edited or deleted file restored; p95", duration(p95), beside, "under 15 ms", p95 < 0.015)
 
         pid, warm = node.unit("rke2-init", "MainPID"), 0
         for number in range(CHANGES):

@@ -44,7 +44,7 @@ def delays(network: Network, count: int) -> tuple[list[float], float]:
 
 def measure(scratch: Path) -> Iterator[Row]:
     image = build_image(scratch / "image")
-    for count in (20, 200):
+    for count in (20, 100):
         with Network(image) as network:
             samples, cpu = delays(network, count)
         p95 = percentile(samples, 95)

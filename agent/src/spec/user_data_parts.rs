@@ -95,7 +95,7 @@ fn cloud_config(text: String, start: Place, findings: &mut Vec<Finding>) -> Opti
     if is_template && text.contains("{{") {
         let message = format!("each Jinja expression was checked as the word `{STAND_IN}`");
         report(USER_DATA_RISK.found(message, RENDER));
-        let text = regex::Regex::new(r"\{\{.*?\}\}").ok()?.replace_all(&text, STAND_IN).into_owned();
+        let text = regex_lite::Regex::new(r"\{\{.*?\}\}").ok()?.replace_all(&text, STAND_IN).into_owned();
         return Some(Source { start, text });
     }
     Some(Source { start, text })

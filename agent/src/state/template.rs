@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::rke2::Installed;
 use crate::util::root::Root;
 
 pub const TEMPLATE_FILE: &str = "/var/lib/rke2-init/template.json";
@@ -15,6 +16,8 @@ pub struct TemplateRecord {
     pub host_name: Option<String>,
     pub machine_ids: Vec<SeenId>,
     pub iscsi_names: Vec<SeenId>,
+    /// So that a clone's first boot need not run RKE2 to learn its version.
+    pub rke2: Option<Installed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

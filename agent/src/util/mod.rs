@@ -39,9 +39,10 @@ pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) 
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-/// Whether `pattern`, a regular expression of our own, matches somewhere in `text`.
+/// Whether `pattern`, a regular expression of our own, matches somewhere in `text`. Every pass calls this on
+/// a few short texts, so what counts is the time to compile. Classes such as `\d` are ASCII, as in Go.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let regex = regex::Regex::new(pattern);
+    let regex = regex_lite::Regex::new(pattern);
     debug_assert!(regex.is_ok(), "{regex:?}");
     regex.is_ok_and(|regex| regex.is_match(text))
 }

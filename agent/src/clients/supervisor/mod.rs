@@ -1,26 +1,25 @@
 //! RKE2's supervisor, which listens on port 9345 of every server. No call here changes anything there.
 
 mod config;
+mod connection;
 mod lookup;
 mod reply;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use config::Config;
+pub use connection::Connection;
 use futures_util::future::join_all;
 pub use lookup::{addresses, is_own};
 pub use reply::{FailureKind, Reply, RequestFailure};
-use reqwest::header;
 use rustls::pki_types::CertificateDer;
 
-use crate::rke2::{Credential, Token};
+use crate::rke2::Token;
 use crate::spec::{Endpoint, Host};
-use crate::util::tls::{self, Presented};
+use crate::util::tls::Presented;
 
 pub const TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_REPLY: usize = 1 << 20;
 
 /// Needs no credential.
 pub const CA_BUNDLE: &str = "/cacerts";
@@ -44,7 +43,7 @@ pub struct Supervisor {
 }
 
 /// The certificates that a server's own must chain to.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Trusted {
     pub roots: Vec<CertificateDer<'static>>,
     pub links: Vec<CertificateDer<'static>>,
@@ -83,34 +82,8 @@ impl Supervisor {
         join_all(endpoints.into_iter().map(resolve)).await.concat()
     }
 
-    /// Each request has its own connection, so that a balancer cannot tie us to one server.
+    /// One request, on a connection of its own.
     pub async fn get(&self, path: &str, login: Login<'_>) -> Result<Reply, RequestFailure> {
-        let shown = Arc::new(OnceLock::new());
-        let recorder = shown.clone();
-        let trusted = match login {
-            Login::Anonymous => None,
-            Login::As { trusted, .. } => Some(trusted.clone()),
-        };
-        let exchange = async {
-            let client = tls::client(TIMEOUT, move |presented| {
-                let presented = recorder.get_or_init(|| presented);
-                trusted.as_ref().map_or(Ok(()), |trusted| trusted.verify(presented))
-            })?;
-            let client = client.resolve_to_addrs(&self.endpoint.host.to_string(), &self.addresses).build()?;
-            let mut request = client.get(format!("{}{path}", self.endpoint));
-            if let Login::As { user, token, .. } = login {
-                request = match &token.credential {
-                    Credential::Password(password) => request.basic_auth(user, Some(password.expose())),
-                    Credential::Bootstrap(token) => request.bearer_auth(token.expose()),
-                };
-            }
-            let response = request.send().await?;
-            let date = response.headers().get(header::DATE);
-            let date = date.and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
-            let presented = anyhow::Context::context(shown.get().cloned(), "it showed no certificate")?;
-            let status = response.status();
-            anyhow::Ok(Reply { status, date, presented, body: tls::body(response, MAX_REPLY).await? })
-        };
-        exchange.await.map_err(|error| RequestFailure::new(&error, shown.get().is_some()))
+        Connection::to(self)?.get(path, login).await
     }
 }

@@ -13,10 +13,14 @@ use crate::util::root::Root;
 
 /// An editor saves in several steps, and the file may be missing between them.
 const QUIET: Duration = Duration::from_millis(15);
+/// A file of ours is put back whatever it holds, so its repair waits only for a program that is in mid-step.
+const QUIET_BEFORE_REPAIR: Duration = Duration::from_millis(2);
 const LONGEST_SETTLING: Duration = Duration::from_millis(200);
 
 pub enum Interest {
     File(PathBuf),
+    /// A file that we write.
+    OwnFile(PathBuf),
     /// Every entry of it.
     Folder(PathBuf),
 }
@@ -25,6 +29,8 @@ pub enum Interest {
 struct Filter {
     folder: PathBuf,
     names: HashSet<OsString>,
+    /// Those of `names` that we write.
+    own: HashSet<OsString>,
     takes_all: bool,
 }
 
@@ -69,43 +75,51 @@ impl Watcher {
         Ok(has_grown)
     }
 
-    /// Returns once something has changed. It loses nothing if it is cancelled.
-    pub async fn changed(&mut self) {
+    /// Returns once something has changed, with how long to let it settle. It loses nothing if it is cancelled.
+    pub async fn changed(&mut self) -> Duration {
         loop {
             let Some(events) = &mut self.events else { return std::future::pending().await };
-            match events.next().await {
-                Some(Ok(event)) if !self.matters(&event) => {}
-                _ => return,
+            let Some(Ok(event)) = events.next().await else { return QUIET };
+            if let Some(quiet) = self.quiet_after(&event) {
+                return quiet;
             }
         }
     }
 
     /// Lets a burst of changes end.
-    pub async fn settle(&mut self) {
-        let quiet = async { while tokio::time::timeout(QUIET, self.changed()).await.is_ok() {} };
-        let _ = tokio::time::timeout(LONGEST_SETTLING, quiet).await;
+    pub async fn settle(&mut self, mut quiet: Duration) {
+        let burst = async {
+            while let Ok(next) = tokio::time::timeout(quiet, self.changed()).await {
+                quiet = quiet.max(next);
+            }
+        };
+        let _ = tokio::time::timeout(LONGEST_SETTLING, burst).await;
     }
 
-    fn matters(&self, event: &EventOwned) -> bool {
+    /// `None` if the event does not matter.
+    fn quiet_after(&self, event: &EventOwned) -> Option<Duration> {
         let Some(filter) = self.filters.get(&event.wd) else {
-            return event.mask.contains(EventMask::Q_OVERFLOW);
+            return event.mask.contains(EventMask::Q_OVERFLOW).then_some(QUIET);
         };
-        let Some(name) = &event.name else { return true };
+        let Some(name) = &event.name else { return Some(QUIET) };
         // A new file is still being written, and will be closed. A link or a folder will not.
         let is_half_written = || {
             event.mask.contains(EventMask::CREATE)
                 && filter.folder.join(name).symlink_metadata().is_ok_and(|entry| entry.is_file())
         };
-        (filter.takes_all || filter.names.contains(name))
+        let matters = (filter.takes_all || filter.names.contains(name))
             && !Batch::is_temporary(Path::new(name))
-            && !is_half_written()
+            && !is_half_written();
+        // Moving the old file aside is an editor's first step.
+        let is_repair = filter.own.contains(name) && !event.mask.contains(EventMask::MOVED_FROM);
+        matters.then_some(if is_repair { QUIET_BEFORE_REPAIR } else { QUIET })
     }
 }
 
 /// For each path, the deepest folder that exists, with the entry that leads on from it, and all above that.
 fn by_folder(root: &Root, interests: Vec<Interest>) -> BTreeMap<PathBuf, Filter> {
     let mut filters = BTreeMap::<PathBuf, Filter>::new();
-    let mut add = |folder: &Path, name: Option<&OsStr>| {
+    let mut add = |folder: &Path, name: Option<&OsStr>, is_own: bool| {
         let Ok(folder) = folder.canonicalize() else { return };
         for above in folder.ancestors() {
             filters.entry(above.into()).or_default();
@@ -113,19 +127,26 @@ fn by_folder(root: &Root, interests: Vec<Interest>) -> BTreeMap<PathBuf, Filter>
         let filter = filters.entry(folder).or_default();
         filter.takes_all |= name.is_none();
         filter.names.extend(name.map(Into::into));
+        if is_own {
+            filter.own.extend(name.map(Into::into));
+        }
     };
     for interest in interests {
-        let (Interest::File(path) | Interest::Folder(path)) = &interest;
+        let (Interest::File(path) | Interest::OwnFile(path) | Interest::Folder(path)) = &interest;
         let path = root.join(path);
         if matches!(interest, Interest::Folder(_)) && path.is_dir() {
-            add(&path, None);
+            add(&path, None, false);
             continue;
         }
         // Both ends of a link can change.
         let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
         for path in [Some(path), target].iter().flatten() {
             if let Some(entry) = path.ancestors().find(|entry| entry.parent().is_some_and(Path::is_dir)) {
-                add(entry.parent().unwrap_or(entry), entry.file_name());
+                add(
+                    entry.parent().unwrap_or(entry),
+                    entry.file_name(),
+                    matches!(interest, Interest::OwnFile(_)),
+                );
             }
         }
     }

@@ -82,7 +82,7 @@ impl Daemon {
         loop {
             let again = self.pass().await;
             tokio::select! {
-                () = self.watcher.changed() => self.watcher.settle().await,
+                quiet = self.watcher.changed() => self.watcher.settle(quiet).await,
                 () = self.network.changed() => {}
                 () = self.driver.woken() => {}
                 () = self.lookout.changed() => {}
@@ -100,6 +100,10 @@ impl Daemon {
         self.announcer.pass(&pass);
         self.limiter.record(Instant::now(), pass.repairs());
         let mut round = self.driver.advance(&pass, Request::default()).await;
+        if round.is_admitted {
+            // The next pass starts RKE2, and the watches and the report can wait for that.
+            return round.again;
+        }
         round.findings.extend(self.limiter.finding());
 
         let (evaluation, root) = (&pass.evaluation, self.driver.root.clone());
@@ -166,10 +170,11 @@ fn interests(evaluation: &Evaluation, configs: &[PathBuf]) -> Vec<Interest> {
         .collect();
     files.extend([notes::RESTART_REQUEST.path(), spec::LAYERS_FILE.into()]);
     files.extend(observed.draft.files.iter().chain(configs).cloned());
+    let mut own = Vec::new();
     if evaluation.verdict.stop != Some(Phase::WaitingForSpec) || observed.draft.awaits_file {
         folders.push(paths::DROP_IN_FOLDER.into());
         files.extend(observed.facts.named_paths(observed.draft.spec()));
-        files.extend(evaluation.plan().iter().flat_map(|plan| &plan.files.0).map(|file| file.path.clone()));
+        own.extend(evaluation.plan().iter().flat_map(|plan| &plan.files.0).map(|file| file.path.clone()));
         let signs = [paths::SERVER_TOKEN, paths::ETCD_TOMBSTONE, paths::ETCD_LOG];
         let is_server = evaluation.state().is_some_and(|state| state.pins.role == Role::Server);
         // etcd writes beside its log all the time, so that is watched only until it appears.
@@ -179,5 +184,6 @@ fn interests(evaluation: &Evaluation, configs: &[PathBuf]) -> Vec<Interest> {
         files.extend(wanted.map(|sign| observed.data_dir.join(sign)));
         folders.extend(is_server.then(|| manifest_folder(&observed.data_dir)));
     }
-    folders.into_iter().map(Interest::Folder).chain(files.into_iter().map(Interest::File)).collect()
+    let files = files.into_iter().map(Interest::File).chain(own.into_iter().map(Interest::OwnFile));
+    folders.into_iter().map(Interest::Folder).chain(files).collect()
 }

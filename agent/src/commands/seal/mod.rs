@@ -14,6 +14,7 @@ use crate::finding::Finding;
 use crate::finding::catalog::template::LEFTOVER;
 use crate::node::execute;
 use crate::node::host::Service;
+use crate::rke2::Installed;
 use crate::rke2::paths::DEFAULT_DATA_DIR;
 use crate::state::{State, TemplateRecord};
 use crate::util::exit::Exit;
@@ -60,11 +61,9 @@ async fn seal(root: &Root, lock: &Lock, data_dirs: &[PathBuf]) -> anyhow::Result
         say(format_args!("Stopped {unit}"));
     }
     let leftovers = leftovers::find(root, data_dirs)?;
-    execute::save_template(
-        root,
-        lock,
-        &Reader::strict(root, |host| TemplateRecord::read(root).sealed(host))?,
-    )?;
+    let rke2 = Installed::find(root, None).await;
+    let record = Reader::strict(root, |host| TemplateRecord::read(root).sealed(host, rke2))?;
+    execute::save_template(root, lock, &record)?;
     for leftover in leftovers {
         leftover.remove(root).with_context(|| format!("cannot remove the {leftover}"))?;
         say(format_args!("Removed the {leftover}"));

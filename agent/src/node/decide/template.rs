@@ -5,6 +5,7 @@ use uuid::Uuid;
 use crate::finding::Finding;
 use crate::finding::catalog::template::{HOST_NAME, ISCSI_NAME, MACHINE_ID};
 use crate::node::observe::{self, Dmi, Facts, ISCSI_NAME_FILE, iscsi_name, machine_id};
+use crate::rke2::Installed;
 use crate::state::{SeenId, TemplateRecord};
 use crate::util::machine_uuid::same_machine;
 use crate::util::reader::Reader;
@@ -40,10 +41,10 @@ fn is_inherited(seen: &[SeenId], id: Option<&str>, dmi: &Dmi) -> bool {
 
 impl TemplateRecord {
     /// The record that `seal` leaves, made before it removes the identifiers.
-    pub fn sealed(mut self, host: &Reader) -> Self {
+    pub fn sealed(mut self, host: &Reader, rke2: Option<Installed>) -> Self {
         record(&mut self.machine_ids, machine_id(host).as_deref(), None);
         record(&mut self.iscsi_names, iscsi_name(host).as_deref(), None);
-        Self { machine: Dmi::read(host).uuid(), host_name: observe::host_name(host), ..self }
+        Self { machine: Dmi::read(host).uuid(), host_name: observe::host_name(host), rke2, ..self }
     }
 
     /// A machine that boots with no role may be a template, whose clones will share its identifiers. `None` means no change.

@@ -121,7 +121,8 @@ impl FirstStart {
             execute::update_state(root, |state| state.progress.cluster_seen_at = Some(responder.to_string()))
                 .await?;
         }
-        follow_up.again = Some(if round.outcome.is_ok() { Instant::now() } else { gate.next_round });
+        follow_up.is_admitted = round.outcome.is_ok();
+        follow_up.again = Some(if follow_up.is_admitted { Instant::now() } else { gate.next_round });
         let id = join.id.clone();
         match round.outcome {
             Ok(route) => notes::ROUTE.set(root, Some(&(id, route))).and(notes::GATE.set(root, None)),

@@ -35,6 +35,8 @@ pub struct FollowUp {
     pub findings: Vec<Finding>,
     /// When to look again, if nothing would announce the moment.
     pub again: Option<Instant>,
+    /// The gate has just let the node through.
+    pub is_admitted: bool,
 }
 
 impl FollowUp {

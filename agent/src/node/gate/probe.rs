@@ -30,6 +30,12 @@ impl Probe {
     }
 
     pub async fn ask(&mut self, join: &JoinRequest) -> ProbeResult {
+        let result = self.questions(join).await;
+        self.0.hang_up();
+        result
+    }
+
+    async fn questions(&mut self, join: &JoinRequest) -> ProbeResult {
         self.0.requests = 0;
         let target = &self.0.supervisor.endpoint;
         self.0.supervisor.addresses = supervisor::addresses(target).await.ok_or_else(|| {

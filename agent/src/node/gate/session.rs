@@ -6,7 +6,9 @@ use reqwest::StatusCode;
 
 use super::trust;
 use crate::clients::etcd::EtcdMember;
-use crate::clients::supervisor::{self, FailureKind, Login, Reply, RequestFailure, Supervisor, Trusted};
+use crate::clients::supervisor::{
+    self, Connection, FailureKind, Login, Reply, RequestFailure, Supervisor, Trusted,
+};
 use crate::finding::Finding;
 use crate::finding::catalog::join::{CLOCK, NOT_READY, TOKEN, UNREACHABLE};
 use crate::rke2::Token;
@@ -62,12 +64,17 @@ pub struct Session {
     pub supervisor: Supervisor,
     /// Kept while the supervisor is not ready, so that waiting costs fewer requests.
     trusted: Option<Trusted>,
+    connection: Option<Connection>,
     pub requests: u32,
 }
 
 impl Session {
     pub fn new(supervisor: Supervisor, access: &SupervisorAccess) -> Self {
-        Self { supervisor, access: access.clone(), trusted: None, requests: 0 }
+        Self { supervisor, access: access.clone(), trusted: None, connection: None, requests: 0 }
+    }
+
+    pub fn hang_up(&mut self) {
+        self.connection = None;
     }
 
     /// Checks the supervisor's certificate against its CA and the token, once.
@@ -126,7 +133,7 @@ impl Session {
 
     async fn get(&mut self, path: &str, login: Login<'_>) -> Result<Reply, Obstacle> {
         self.requests += 1;
-        match self.supervisor.get(path, login).await {
+        match self.send(path, login).await {
             Ok(reply) => match reply.date.and_then(|date| self.clock_skew(date)) {
                 Some(finding) if !self.access.ignores_clock => Err(finding.into()),
                 _ => Ok(reply),
@@ -136,6 +143,14 @@ impl Session {
                 Err(self.explain(&failure))
             }
         }
+    }
+
+    /// A connection that has failed is not used again.
+    async fn send(&mut self, path: &str, login: Login<'_>) -> Result<Reply, RequestFailure> {
+        let connection = self.connection.take().map_or_else(|| Connection::to(&self.supervisor), Ok)?;
+        let reply = connection.get(path, login).await?;
+        self.connection = Some(connection);
+        Ok(reply)
     }
 
     fn clock_skew(&self, theirs: SystemTime) -> Option<Finding> {

@@ -8,12 +8,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, ensure};
 use futures_util::future::join_all;
 
-use crate::clients::kubernetes::{Api, Lease, config};
+use super::KubeletApi;
+use crate::clients::kubernetes::Lease;
 use crate::clients::systemd::Unit;
 use crate::finding::Finding;
 use crate::finding::catalog::node::HEALTH;
 use crate::rke2::keys::Key;
-use crate::rke2::{Role, Settings, key, paths};
+use crate::rke2::{Role, Settings, key};
 use crate::state::Pins;
 use crate::util::root::Root;
 use crate::util::tls;
@@ -45,15 +46,29 @@ struct Component {
 }
 
 pub async fn check(root: &Root, pins: &Pins, settings: &Settings, unit: &Unit) -> Symptoms {
-    if pins.role == Role::Server && settings.is_on(key!("disable-agent")) {
-        return Symptoms::default();
+    let lease = async { stale_lease(&KubeletApi::new(root, pins).await, pins, settings, unit).await };
+    let (local, lease) = tokio::join!(failing_components(pins, settings), lease);
+    Symptoms { local, lease }
+}
+
+pub async fn failing_components(pins: &Pins, settings: &Settings) -> Vec<Finding> {
+    let components = if has_kubelet(pins, settings) { components(pins.role, settings) } else { Vec::new() };
+    join_all(components.iter().map(probe)).await.into_iter().flatten().collect()
+}
+
+pub async fn stale_lease(api: &KubeletApi, pins: &Pins, settings: &Settings, unit: &Unit) -> Option<Finding> {
+    if !has_kubelet(pins, settings) {
+        return None;
     }
-    let components = components(pins.role, settings);
-    let (local, lease) = tokio::join!(join_all(components.iter().map(probe)), lease(root, pins, unit));
-    let lease = lease.err().map(|error| {
-        HEALTH.found(format!("the Node's Lease is not renewed: {error:#}"), "wait, or run `rke2-init doctor`")
-    });
-    Symptoms { local: local.into_iter().flatten().collect(), lease }
+    let error = lease(api, pins, unit).await.err()?;
+    Some(
+        HEALTH
+            .found(format!("the Node's Lease is not renewed: {error:#}"), "wait, or run `rke2-init doctor`"),
+    )
+}
+
+fn has_kubelet(pins: &Pins, settings: &Settings) -> bool {
+    pins.role == Role::Agent || !settings.is_on(key!("disable-agent"))
 }
 
 /// Where each one listens follows its own arguments, so that a moved port is never taken for a failure.
@@ -102,13 +117,9 @@ async fn probe(Component { name, arguments, url }: &Component) -> Option<Finding
     Some(HEALTH.found(message, format!("check `rke2.{arguments}`, and the {name}'s log")))
 }
 
-async fn lease(root: &Root, pins: &Pins, unit: &Unit) -> anyhow::Result<()> {
-    let fetch = async {
-        let config = config(&root.join(pins.data_dir.join(paths::KUBELET_KUBECONFIG)), TIMEOUT).await?;
-        let path = Lease::path_of_node(pins.name.as_str());
-        Api::new(config)?.get::<Lease>(&path).await?.context("there is none yet")
-    };
-    let lease = tokio::time::timeout(TIMEOUT, fetch).await.context("the API server does not answer")??;
+async fn lease(api: &KubeletApi, pins: &Pins, unit: &Unit) -> anyhow::Result<()> {
+    let lease: Lease =
+        api.get(&Lease::path_of_node(pins.name.as_str())).await?.context("there is none yet")?;
     // The kubelet stamps it by this machine's clock.
     let renewed = humantime::parse_rfc3339(&lease.spec.renew_time.unwrap_or_default())?;
     let age = SystemTime::now().duration_since(renewed).unwrap_or_default();

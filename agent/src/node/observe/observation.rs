@@ -51,7 +51,7 @@ impl Observation {
     /// The one part that can be slow, and so is done before the writer's lock is taken.
     pub async fn find_rke2(root: &Root) -> Option<Installed> {
         let known = State::load(root).ok().flatten().and_then(|state| state.rke2);
-        Installed::find(root, known.as_ref()).await
+        Installed::find(root, known.or_else(|| TemplateRecord::read(root).rke2).as_ref()).await
     }
 
     pub fn with_rke2(root: &Root, configs: &[PathBuf], rke2: Option<Installed>) -> Self {

@@ -48,6 +48,7 @@ pub struct Round {
     pub findings: Vec<Finding>,
     /// When the next pass is due, if nothing changes before then.
     pub again: Option<Instant>,
+    pub is_admitted: bool,
 }
 
 impl Pass {
@@ -140,7 +141,7 @@ impl Driver {
         let evaluation = &pass.evaluation;
         let files = if pass.failures.is_empty() { FileState::Written } else { FileState::Failed };
         let mut situation = Situation::new(evaluation, request, files);
-        let mut follow_up = FollowUp { findings: pass.failures.clone(), again: None };
+        let mut follow_up = FollowUp { findings: pass.failures.clone(), ..FollowUp::default() };
         let state = self.effects.run(&self.root, evaluation, &mut situation, &mut follow_up).await;
         let state = state.map_err(|error| {
             situation.observed.files = FileState::Failed;
@@ -162,7 +163,8 @@ impl Driver {
         } else {
             self.retry = Backoff::local();
         }
-        Round { state: state.ok(), situation, findings: follow_up.findings, again: follow_up.again }
+        let FollowUp { findings, again, is_admitted } = follow_up;
+        Round { state: state.ok(), situation, findings, again, is_admitted }
     }
 
     /// Returns when RKE2's unit has done something, or a try of a credential has ended.

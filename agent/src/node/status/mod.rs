@@ -22,6 +22,7 @@ use crate::node::decide::Phase;
 use crate::node::decide::Request;
 use crate::node::decide::lifecycle::FileState;
 use crate::node::gate;
+use crate::node::observe::KubeletApi;
 use crate::node::observe::Platform;
 use crate::node::observe::health;
 use crate::node::pipeline::{Evaluation, Situation};
@@ -192,13 +193,18 @@ impl Report {
             return;
         };
         let settings = evaluation.observed.facts.on_disk();
-        let (symptoms, of_node) = tokio::join!(
-            health::check(root, &state.pins, &settings, unit),
-            node::check(root, &state.pins, self.provider_id.as_deref())
-        );
-        // A Node that cannot be read, or is not Ready, explains its Lease.
-        let lease = if of_node.is_empty() { symptoms.lease } else { None };
-        let mut unmet = [symptoms.local, of_node, Vec::from_iter(lease)].concat();
+        let in_cluster = async {
+            let api = KubeletApi::new(root, &state.pins).await;
+            let mut unmet = node::check(&api, &state.pins, self.provider_id.as_deref()).await;
+            // A Node that cannot be read, or is not Ready, explains its Lease.
+            if unmet.is_empty() {
+                unmet.extend(health::stale_lease(&api, &state.pins, &settings, unit).await);
+            }
+            unmet
+        };
+        let (in_cluster, mut unmet) =
+            tokio::join!(in_cluster, health::failing_components(&state.pins, &settings));
+        unmet.extend(in_cluster);
         unmet.retain(|finding| evaluation.observed.draft.is_enabled(finding));
         let phase = if unmet.is_empty() { Phase::Ready } else { Phase::Running };
         self.findings.splice(..0, unmet);

@@ -1,35 +1,21 @@
-//! Whether the cluster has this node as it should, asked with the kubelet's own credentials.
-
-use std::time::Duration;
+//! Whether the cluster has this node as it should.
 
 use anyhow::Context;
 
-use crate::clients::kubernetes::{Api, Node, config};
+use crate::clients::kubernetes::Node;
 use crate::finding::Finding;
 use crate::finding::catalog::node::{PROVIDER_ID, READY, UNINITIALIZED};
-use crate::rke2::paths;
+use crate::node::observe::KubeletApi;
 use crate::state::{Cloud, Pins};
-use crate::util::root::Root;
 
-const TIMEOUT: Duration = Duration::from_secs(5);
-
-pub async fn check(root: &Root, pins: &Pins, provider_id: Option<&str>) -> Vec<Finding> {
-    match tokio::time::timeout(TIMEOUT, fetch(root, pins))
-        .await
-        .context("the API server does not answer")
-        .flatten()
-    {
+pub async fn check(api: &KubeletApi, pins: &Pins, provider_id: Option<&str>) -> Vec<Finding> {
+    let node = api.get(&Node::path(pins.name.as_str())).await;
+    match node.and_then(|node| node.with_context(|| format!("the cluster has none named {}", pins.name))) {
         Ok(node) => unmet(&node, pins.cloud, provider_id),
         Err(error) => {
             vec![READY.found(format!("cannot read the Node: {error:#}"), "wait, or run `rke2-init doctor`")]
         }
     }
-}
-
-async fn fetch(root: &Root, pins: &Pins) -> anyhow::Result<Node> {
-    let config = config(&root.join(pins.data_dir.join(paths::KUBELET_KUBECONFIG)), TIMEOUT).await?;
-    let node = Api::new(config)?.get(&Node::path(pins.name.as_str())).await?;
-    node.with_context(|| format!("the cluster has none named {}", pins.name))
 }
 
 /// `provider_id` is the one that a VMware VM must get.
@@ -53,7 +39,7 @@ pub fn unmet(node: &Node, cloud: Cloud, provider_id: Option<&str>) -> Vec<Findin
         }
         None if cloud == Cloud::NonVmware && !actual.is_empty() => {
             let message = format!(
-                "this host is no VMware VM, and with the provider ID {actual} the CPI may delete its Node"
+                "this host is not a VMware VM, and with the provider ID {actual} the CPI may delete its Node"
             );
             found.push(PROVIDER_ID.found(message, fix));
         }

@@ -41,7 +41,7 @@ impl Secret {
 /// sentence, and the gap would give the word away.
 fn mask_word(text: &str, word: &str) -> String {
     let before = r#"[=:"']|(?i:password|passwd|token|secret|key):? "#;
-    match regex::Regex::new(&format!(r"^{word}$|({before}){word}($|[^\w-])")) {
+    match regex_lite::Regex::new(&format!(r"^{word}$|({before}){word}($|[^\w-])")) {
         Ok(regex) => regex.replace_all(text, format!("${{1}}{MASK}${{2}}")).into_owned(),
         Err(_) => text.replace(word, MASK),
     }
