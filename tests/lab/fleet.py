@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import subprocess
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
+from lab.api_relay import ApiRelay, WriteHook
 from lab.base import binary, wait_for
 from lab.kube import ApiError, Json
 from lab.nodes import Network, Node, specs
@@ -17,6 +22,20 @@ from lab.nodes.node import ADMIN_KUBECONFIG
 NAMESPACE = "/api/v1/namespaces/rke2-init"
 RECORD = f"{NAMESPACE}/configmaps/rollout"
 REGISTRIES = "/etc/rancher/rke2/registries.yaml"
+# etcd's, the API server's and the supervisor's.
+SERVER_PORTS = {2379, 6443, 9345}
+
+
+def is_serving(server: Node) -> bool:
+    """Its ports are open, and its RKE2 has been ready since it last started."""
+    try:
+        tables = [Path(f"/proc/{server.pid}/net/{table}").read_text() for table in ("tcp", "tcp6")]
+        events = server.events("start", "ready")
+    except OSError:
+        return False
+    rows = [line.split() for table in tables for line in table.splitlines()[1:]]
+    listening = {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == "0A"}
+    return listening >= SERVER_PORTS and (not events or events[-1]["event"] == "ready")
 
 
 def mirror(host: str) -> Json:
@@ -58,15 +77,42 @@ class Fleet:
         path.write_text(content if isinstance(content, str) else yaml.safe_dump(content))
         return str(path)
 
-    def start(self, *arguments: str) -> subprocess.Popen[str]:
+    def start(self, *arguments: str, kubeconfig: Path | None = None) -> subprocess.Popen[str]:
         """Its two streams come as one."""
-        kubeconfig = self.folder / "admin.kubeconfig"
+        kubeconfig = kubeconfig or self.folder / "admin.kubeconfig"
         if not kubeconfig.exists():
             kubeconfig.write_text(self.servers[0].read(ADMIN_KUBECONFIG))
         command = [str(binary()), "cluster", "--kubeconfig", str(kubeconfig), *arguments]
         with self.servers[0].inside_its_network():
             pipes = subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT
             return subprocess.Popen(command, stdin=pipes[0], stdout=pipes[1], stderr=pipes[2], text=True)
+
+    @contextlib.contextmanager
+    def relay(self, after_write: WriteHook) -> Iterator[Path]:
+        """Gives the kubeconfig for `start`."""
+        with contextlib.ExitStack() as stack:
+            with self.servers[0].inside_its_network():
+                relay = stack.enter_context(ApiRelay(6443, self.servers[0].api().tls, after_write))
+            yield relay.kubeconfig(self.folder / "relay.kubeconfig")
+
+    @contextlib.contextmanager
+    def outages(self) -> Iterator[set[tuple[str, ...]]]:
+        """Looks ten times a second, and collects each group of servers that was down at one moment."""
+        seen: set[tuple[str, ...]] = set()
+        ended = threading.Event()
+
+        def sample() -> None:
+            while not ended.wait(0.1):
+                if down := tuple(server.name for server in self.servers if not is_serving(server)):
+                    seen.add(down)
+
+        with ThreadPoolExecutor(1) as pool:
+            sampling = pool.submit(sample)
+            try:
+                yield seen
+            finally:
+                ended.set()
+            sampling.result()
 
     def run(self, *arguments: str, code: int | None = 0) -> str:
         with self.start(*arguments) as process:

@@ -11,6 +11,7 @@ use crate::node::decide::{Phase, Request};
 use crate::node::pipeline::{Situation, evaluate};
 use crate::node::plan::{Action, describe};
 use crate::node::publish;
+use crate::state::notes;
 use crate::util::distinct;
 use crate::util::exit::Exit;
 use crate::util::print;
@@ -25,7 +26,7 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Exit 1 if anything would change, or if RKE2 needs a start or a restart
+    /// Exit 1 if `apply` would report a change, also one that the daemon has made, or if a restart is pending
     #[arg(long)]
     exit_code: bool,
 }
@@ -64,7 +65,9 @@ pub async fn run(args: Args, root: &Root, configs: &[PathBuf]) -> anyhow::Result
     let is_written = changes.is_empty() && actions.is_empty();
     let restart_pending = evaluation.observed.state().is_some() && situation.needs_restart();
     let would_start = situation.unit.as_ref().is_some_and(|unit| unit.is_down());
-    let would_change = !is_written || restart_pending || would_start;
+    // Only `apply` takes these off the list.
+    let unreported = notes::UNREPORTED.get(root).unwrap_or_default();
+    let would_change = !is_written || restart_pending || would_start || !unreported.is_empty();
     if args.json {
         print::json(&json!({
             "stopped": stop,
@@ -72,6 +75,7 @@ pub async fn run(args: Args, root: &Root, configs: &[PathBuf]) -> anyhow::Result
             "restart-pending": restart_pending,
             "changes": changes,
             "actions": actions,
+            "unreported": unreported,
             "findings": findings,
             "live": live,
             "needs-restart": restart,
@@ -96,6 +100,14 @@ pub async fn run(args: Args, root: &Root, configs: &[PathBuf]) -> anyhow::Result
             print::say("Nothing to change.");
             if restart_pending {
                 print::say("A restart is pending: run `rke2-init apply --restart`.");
+            }
+        }
+        if args.exit_code {
+            for path in &unreported {
+                print::say(format_args!(
+                    "the daemon has changed {}, and no `apply` has reported it yet",
+                    path.display()
+                ));
             }
         }
     }

@@ -3,12 +3,12 @@
 import base64
 import json
 import re
-import time
+import tarfile
 
 import pytest
 import yaml
 
-from lab.base import RUNS_ALL, rounds, wait_for
+from lab.base import wait_for
 from lab.fleet import NAMESPACE, RECORD, REGISTRIES, mirror
 from lab.kube import ApiError
 from lab.nodes.node import DATA
@@ -16,7 +16,7 @@ from lab.objects import pod
 
 WORKERS = ["--selector", "!node-role.kubernetes.io/control-plane"]
 FIRST_WORKER = ["--selector", "kubernetes.io/hostname=w-01"]
-SNAPSHOTS = "/apis/k3s.cattle.io/v1/etcdsnapshotfiles"
+ONE_AT_A_TIME = {("cp-1",), ("cp-2",), ("cp-3",)}
 PASSWORD = "MARKER-new-password"
 
 
@@ -26,6 +26,10 @@ def manifest(*names):
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": n, "namespace": "default"}} for n in names
     ]
     return {"manifests": {"notes": yaml.safe_dump_all(objects)}}
+
+
+def only(*nodes):
+    return ["--selector", f"kubernetes.io/hostname in ({','.join(node.name for node in nodes)})"]
 
 
 def confirm_id(output):
@@ -99,6 +103,32 @@ def test_a_kubelet_reads_only_the_agents_part_and_answers_only_for_its_node(flee
 
 
 @pytest.mark.long
+def test_a_layers_secrets_are_in_no_annotation_metric_or_bundle(fleet):
+    nodes = fleet.servers[2], fleet.workers[0]
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "word", "namespace": "default"}}
+    manifests = {"manifests": {"word": yaml.safe_dump(secret | {"stringData": {"word": "MARKER-manifest"}})}}
+    login = {"registries": {"configs": {"b.example": {"auth": {"username": "u", "password": "MARKER-registry"}}}}}
+    written = []
+    with fleet.relay(lambda path, body: "/secrets" in path or written.append(body)) as kubeconfig:
+        for layer in [fleet.layer("word", manifests)], [fleet.layer("login", login), *FIRST_WORKER]:
+            with fleet.start("apply", *layer, "--yes", kubeconfig=kubeconfig) as process:
+                written.append(process.communicate()[0])
+            assert process.returncode == 0, written[-1]
+    assert "MARKER-registry" in nodes[1].read(REGISTRIES) and fleet.find("/api/v1/namespaces/default/secrets/word")
+
+    texts = {"command": json.dumps(written), "Nodes": json.dumps(fleet.find("/api/v1/nodes")["items"])}
+    for node in nodes:
+        texts[f"{node.name}/metrics"] = node.cli("status", "--prometheus").stdout
+        node.cli("doctor", "--bundle", "/root/bundle.tar.gz")
+        with tarfile.open(node.path("/root/bundle.tar.gz")) as bundle:
+            texts |= {f"{node.name}/{entry.name}": bundle.extractfile(entry).read().decode() for entry in bundle}
+        assert "rke2_init_" in texts[f"{node.name}/metrics"]
+    assert "b.example" in texts["w-01/rke2-init-bundle/spec/current.yaml"]
+    # The second word begins a marker's base64.
+    assert [name for name, text in texts.items() if "MARKER" in text or "TUFSS0VS" in text] == []
+
+
+@pytest.mark.long
 def test_a_deletion_needs_its_id_and_the_earlier_file_goes_back(fleet):
     def second():
         return fleet.find("/api/v1/namespaces/default/configmaps/second")
@@ -133,7 +163,9 @@ def test_a_mirror_takes_one_restart_each_and_one_server_at_a_time(fleet):
     assert "cp-2 has its turn" in output and "Some nodes keep the change" in output
     assert "the rollout of the layer mirror is unfinished" in fleet.roll("restart", code=3)
     fleet.run("unlock", "cp-2")
-    output += fleet.roll("apply", layer, "--max-unavailable", "3")
+    with fleet.outages() as outages:
+        output += fleet.roll("apply", layer, "--max-unavailable", "3")
+    assert outages == ONE_AT_A_TIME
     assert fleet.starts() == {node.name: 1 for node in fleet.nodes}
     assert all("a.example" in node.read(REGISTRIES) for node in fleet.nodes)
     in_turn = [*fleet.servers, *fleet.workers[:2]]
@@ -155,11 +187,22 @@ def test_a_bad_kubelet_argument_is_taken_back_on_the_first_node_and_reaches_no_s
     fleet.roll("remove", "trials")
 
 
+@pytest.mark.long
+def test_a_bad_kubelet_argument_for_all_nodes_gets_no_further_than_the_first_server(fleet):
+    fleet.roll("apply", fleet.layer("trials", {"trial": {"timeout": "40s"}}), *only(fleet.servers[0]))
+    with fleet.outages() as outages:
+        output = fleet.roll("apply", fleet.layer("kubelet", {"rke2": {"kubelet-arg+": ["max-pod=250"]}}), code=1)
+    assert "error[node.rolled-back]: on cp-1: " in output and "kubelet" in output.partition("]: on cp-1")[2]
+    assert (fleet.starts(), outages) == ({"cp-1": 2}, {("cp-1",)})
+    assert not any("max-pod=" in str(node.config()) for node in fleet.nodes)
+    fleet.roll("remove", "trials")
+
+
 def test_one_nodes_refusal_stops_everything(fleet):
     fleet.workers[0].write("/etc/registry-password", "example-password")
     auth = {"auth": {"username": "u", "password": {"file": "/etc/registry-password"}}}
     output = fleet.roll(
-        "apply", fleet.layer("login", {"registries": {"configs": {"a.example": auth}}}), *WORKERS, code=3
+        "apply", fleet.layer("from-file", {"registries": {"configs": {"a.example": auth}}}), *WORKERS, code=3
     )
     assert re.search(r"on w-02.*cannot read /etc/registry-password", output)
     assert not any("example-password" in node.read(REGISTRIES) for node in fleet.nodes)
@@ -182,6 +225,23 @@ def test_a_daemon_refuses_a_key_or_a_format_that_only_a_later_release_knows(flee
         assert "use a newer one" in fleet.roll("restart", code=1)
     finally:
         answer_to("3")
+
+
+@pytest.mark.long
+def test_a_key_that_the_workers_do_not_know_stops_the_servers_too(fleet):
+    """The relay adds it to the agents' part, as a later release's command would."""
+    api, before = fleet.servers[0].api(), [fleet.answer(node)["layers"] for node in fleet.nodes]
+
+    def add_key(path, body):
+        if path.endswith("/agent-layers") and all(body["data"].values()):
+            api.patch(path, {"stringData": dict.fromkeys(body["data"], "host: {later-fix: true}")})
+
+    layer = fleet.layer("later", mirror("later.example"))
+    with fleet.relay(add_key) as kubeconfig, fleet.start("apply", layer, "--yes", kubeconfig=kubeconfig) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 3 and re.search(r"on w-01, w-02.*later-fix", output), output
+    assert [fleet.answer(node)["layers"] for node in fleet.nodes] == before and fleet.starts() == {}
+    assert not any("later.example" in node.read(REGISTRIES) for node in fleet.nodes)
 
 
 @pytest.mark.long
@@ -264,21 +324,82 @@ def test_a_drain_needs_consent_and_leaves_the_node_uncordoned(fleet):
     assert not api.get("/api/v1/nodes/w-01")["spec"].get("unschedulable")
 
 
-def test_killed_after_each_change_of_its_record_it_resumes_with_one_restart_each(fleet):
-    nodes = fleet.nodes if RUNS_ALL else fleet.workers
-    arguments = ["apply", fleet.layer("debug", {"rke2": {"debug": True}}), "--yes", *([] if RUNS_ALL else WORKERS)]
-    for kills in range(1, 100):
-        versions = {fleet.find(RECORD).get("metadata", {}).get("resourceVersion"), None}
-        with fleet.start(*arguments) as process:
-            while process.poll() is None and len(versions) < 2 + kills * rounds(2, 1):
-                versions.add(fleet.find(RECORD).get("metadata", {}).get("resourceVersion"))
-                time.sleep(0.01)
-            process.kill()
-            print(process.stdout.read())
-        if process.returncode == 0:
-            break
-    assert (process.returncode, kills > 1) == (0, True)
-    assert fleet.starts() == {node.name: 1 for node in nodes}
+class Steps:
+    """Names a rollout's writes, so that the same step has one name on all servers, and another on all agents."""
+
+    def __init__(self, record):
+        self.record = record
+
+    def turns(self):
+        return {
+            "snapshot" if turn["task"] == "snapshot" else "server" if node.startswith("cp-") else "agent"
+            for node, turn in self.record.get("turns", {}).items()
+        }
+
+    def name(self, path, body):
+        if "/nodes/" in path and "spec" in body:
+            return "cordon" if body["spec"]["unschedulable"] else "uncordon"
+        if "/nodes/" in path:
+            return f"ping for {' '.join(self.turns()) or ('plan' if self.record['proposal'] else 'the end')}"
+        if "/secrets/" in path:
+            return f"{'store' if all(body['data'].values()) else 'prune'} {path.rpartition('/')[2]}"
+        if "/configmaps" not in path:
+            return f"create {path}"
+        before, turns, self.record = self.record, self.turns(), json.loads(body["data"]["record.json"])
+        changed = [key for key, value in self.record.items() if before.get(key) != value]
+        words = [f"{'set' if self.record[key] else 'clear'} {key}" for key in changed]
+        if (self.record["rollout"] or {}).get("has-snapshot") and "rollout" in changed:
+            words.append("snapshot")
+        return " ".join([*words, *(turns ^ self.turns())])
+
+
+@pytest.mark.long
+def test_killed_after_each_step_it_resumes_with_one_restart_each(fleet):
+    """Each run is killed after the first write of a kind that no run has made before. etcd itself restarts too."""
+    layer = fleet.layer("debug", {"rke2": {"debug": True, "etcd-arg": ["snapshot-count=20000"]}})
+    steps, killed_after, runs = Steps(fleet.record()), [], []
+
+    def kill_if_new(path, body):
+        if (step := steps.name(path, body)) not in killed_after:
+            killed_after.append(step)
+            runs[-1].kill()
+
+    with fleet.outages() as outages, fleet.relay(kill_if_new) as kubeconfig:
+        while not runs or runs[-1].returncode:
+            wait_for(fleet.record, "the API server")
+            runs.append(fleet.start("apply", layer, "--yes", "--drain", "--max-unavailable=3", kubeconfig=kubeconfig))
+            output = runs[-1].communicate()[0]
+            print(output, killed_after[-1:])
+            assert runs[-1].returncode in (0, -9), output
+    in_turns = {
+        f"{step} {whose}" for step in ("set turns", "ping for", "clear turns") for whose in ("snapshot", "server", "agent")
+    }
+    assert in_turns | {"set proposal", "set rollout", "cordon", "uncordon", "set layers", "clear rollout"} <= {*killed_after}
+    assert (fleet.starts(), outages) == ({node.name: 1 for node in fleet.nodes}, ONE_AT_A_TIME)
+    assert all(node.config()["debug"] for node in fleet.nodes)
+    assert not any(node["spec"].get("unschedulable") for node in fleet.find("/api/v1/nodes")["items"])
+    fleet.wait_until_healthy()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("names", ["aa", "bc"], ids=["one-layer", "two-layers"])
+def test_two_runs_at_once_restart_each_node_once_for_each_layer(fleet, names):
+    nodes = fleet.workers[:2]
+    commands = [
+        ["apply", fleet.layer(name, {"rke2": {"kube-proxy-arg+": [f"v={ord(name)}"]}}), *only(*nodes)] for name in names
+    ]
+    runs = [fleet.start(*command, "--yes") for command in commands]
+    outputs = [run.communicate()[0] for run in runs]
+    print(*outputs)
+    for command, run, output in zip(commands, runs, outputs, strict=True):
+        assert run.returncode == 0 or re.search("another `rke2-init cluster`|is unfinished", output)
+        if fleet.record()["rollout"]:
+            fleet.run(*command, "--yes", code=None)
+    for command in commands:
+        fleet.roll(*command)
+    assert fleet.starts() == {node.name: len(set(names)) for node in nodes}
+    times = sorted((event["time"], event["event"]) for node in nodes for event in node.events("start", "ready"))
+    assert [kind for _, kind in times] == ["start", "ready"] * (len(times) // 2), "one node at a time"
 
 
 def in_turn(fleet, node, *arguments):
@@ -290,35 +411,60 @@ def in_turn(fleet, node, *arguments):
 
 
 @pytest.mark.long
-def test_a_second_run_and_a_power_cut_in_a_turn_open_no_other_turn(fleet):
-    worker = fleet.workers[0]
-    arguments = ["apply", fleet.layer("pods", {"rke2": {"kubelet-arg+": ["pods-per-core=0"]}}), *WORKERS]
-    with in_turn(fleet, worker, *arguments) as first:
-        worker.power_off()
+@pytest.mark.parametrize("role", ["workers", "servers"])
+def test_a_second_run_and_a_power_cut_in_a_turn_open_no_other_turn(fleet, role):
+    node, following = getattr(fleet, role)[-2:]
+    layer = fleet.layer(f"pods-on-{role}", {"rke2": {"kubelet-arg+": ["pods-per-core=0"]}})
+    arguments = ["apply", layer, *only(node, following)]
+    with fleet.outages() as outages, in_turn(fleet, node, *arguments) as first:
+        node.power_off()
+        # etcd may have lost its leader.
+        wait_for(fleet.record, "the API server")
         assert "timed out after 2s" in fleet.run(*arguments, "--yes", "--timeout", "2s", code=1)
-        assert fleet.starts() == {"w-01": 1}
+        assert fleet.starts() == {node.name: 1}
         with fleet.start(*arguments, "--yes") as second:
-            worker.unswitch("never-ready")
-            worker.power_on()
+            node.unswitch("never-ready")
+            node.power_on()
+            node.init_pid()
             outputs = [run.communicate()[0] for run in (first, second)]
-    print(*outputs)
-    if 0 not in (first.returncode, second.returncode):
-        fleet.roll(*arguments)
-    assert fleet.starts() == {node.name: 2 if node is worker else 1 for node in fleet.workers}
-    assert all("pods-per-core=0" in node.config()["kubelet-arg"] for node in fleet.workers)
+        print(*outputs)
+        if 0 not in (first.returncode, second.returncode):
+            fleet.roll(*arguments)
+    assert fleet.starts() == {node.name: 2, following.name: 1}
+    assert outages == ({("cp-2",), ("cp-3",)} if role == "servers" else set())
+    assert all("pods-per-core=0" in each.config()["kubelet-arg"] for each in (node, following))
+
+
+@pytest.mark.long
+def test_a_rollout_waits_while_every_api_server_is_away(fleet):
+    worker, following = fleet.workers[:2]
+
+    # systemd starts them again after 2 s, and each then takes some more to listen.
+    with in_turn(fleet, worker, "restart", "--all", *only(worker, following)) as process:
+        for server in fleet.servers:
+            server.run("systemctl", "kill", "--signal=KILL", "pod-kube-apiserver")
+        worker.unswitch("never-ready")
+        assert not fleet.record()
+        output = process.communicate()[0]
+    assert (process.returncode, fleet.starts()) == (0, {"w-01": 1, "w-02": 1}), output
 
 
 @pytest.mark.long
 def test_a_server_that_fails_during_anothers_turn_holds_up_the_next(fleet):
-    second, third = fleet.servers[1:]
-    servers = ["--selector", "node-role.kubernetes.io/etcd"]
-    with in_turn(fleet, fleet.servers[0], "restart", "--all", *servers) as process:
-        third.power_off()
-        fleet.servers[0].unswitch("never-ready")
-        assert any("down: cp-3" in line or "cp-3 is not Ready" in line for line in process.stdout)
-        assert not second.events("start")
-        third.power_on()
-        process.communicate()
-    if process.returncode:
-        fleet.roll("restart", "--all", *servers)
-    assert len(second.events("start")) == 1
+    first, second, third = fleet.servers
+    arguments = ["restart", "--all", *only(*fleet.servers)]
+    with fleet.outages() as outages:
+        with in_turn(fleet, first, *arguments) as process:
+            third.power_off()
+            first.unswitch("never-ready")
+            assert any("down: cp-3" in line or "cp-3 is not Ready" in line for line in process.stdout)
+            assert not second.events("start")
+            third.power_on()
+            third.init_pid()
+            print(process.communicate()[0])
+        if process.returncode:
+            third.wait_for_event("ready")
+            wait_for(lambda: not fleet.status()["etcd"]["down"], "etcd to be whole", interval=1)
+            fleet.roll(*arguments)
+    assert fleet.starts() == {"cp-1": 1, "cp-2": 1, "cp-3": 2}
+    assert [down for down in outages if "cp-2" in down] == [("cp-2",)]

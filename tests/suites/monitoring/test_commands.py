@@ -63,6 +63,8 @@ def test_scripts_learn_of_a_change_that_the_daemon_has_already_made(first_server
     path = f"{MANIFESTS}/rke2-init-manifest-team.yaml"
     first_server.give(specs.lone_server(manifests=manifests))
     wait_for(lambda: first_server.read(path), "the daemon to write the manifest")
+    assert (plan(), plan()) == (1, 1)
+    assert json.loads(first_server.cli("plan", "--json").stdout)["unreported"] == [path]
     told = apply(first_server)
     assert (told["changed"], told["changes"]["files"], told["restart-pending"]) == (True, [path], False)
     assert (apply(first_server)["changed"], plan()) == (False, 0)

@@ -12,7 +12,7 @@ use super::{ContainerStatus, Meta, Node, Pod};
 
 const PAGE_SIZE: &str = "2000";
 /// Several times a page of the largest Nodes.
-const MAX_REPLY_MIB: u64 = 256;
+pub(super) const MAX_REPLY_MIB: u64 = 256;
 
 pub struct Api(pub kube::Client);
 
@@ -39,9 +39,12 @@ struct Page<T> {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct PageMeta {
     #[serde(default)]
     r#continue: String,
+    #[serde(default)]
+    resource_version: String,
 }
 
 /// The API server's refusal of a request, as opposed to a failure to reach it.
@@ -130,6 +133,14 @@ impl Api {
         path: &str,
         filters: &[(&str, &str)],
     ) -> anyhow::Result<Option<Vec<T>>> {
+        Ok(self.list_with_version(path, filters).await?.map(|(items, _)| items))
+    }
+
+    pub(super) async fn list_with_version<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filters: &[(&str, &str)],
+    ) -> anyhow::Result<Option<(Vec<T>, String)>> {
         let (mut items, mut next) = (Vec::new(), String::new());
         loop {
             let query = url::form_urlencoded::Serializer::new(String::new())
@@ -140,7 +151,7 @@ impl Api {
             items.extend(page.items);
             next = page.metadata.r#continue;
             if next.is_empty() {
-                return Ok(Some(items));
+                return Ok(Some((items, page.metadata.resource_version)));
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::rke2::Version;
 /// Asks RKE2's member controller to remove the node's etcd member.
 pub const REMOVE_MEMBER: &str = "etcd.rke2.cattle.io/remove";
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+pub const ETCD: &str = "node-role.kubernetes.io/etcd";
 const MEMBER_NAME: &str = "etcd.rke2.cattle.io/node-name";
 const REMOVED_MEMBER_NAME: &str = "etcd.rke2.cattle.io/removed-node-name";
 
@@ -103,7 +104,7 @@ impl Node {
     }
 
     pub fn runs_etcd(&self) -> bool {
-        self.metadata.label("node-role.kubernetes.io/etcd").is_some()
+        self.metadata.label(ETCD).is_some()
     }
 
     pub fn is_server(&self) -> bool {

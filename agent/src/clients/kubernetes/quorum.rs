@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use super::node::ETCD;
 use super::{Api, EtcdMembership, Lease, Node};
 use crate::util::backoff::Backoff;
 use crate::util::joined;
@@ -25,6 +26,10 @@ impl Quorum {
             };
         }
         quorum
+    }
+
+    pub async fn read(api: &Api) -> anyhow::Result<Self> {
+        Ok(Self::of(&api.list("/api/v1/nodes", &[("labelSelector", ETCD)]).await?))
     }
 
     pub fn members(&self) -> usize {

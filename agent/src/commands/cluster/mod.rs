@@ -6,6 +6,7 @@
 mod args;
 mod ask;
 mod change;
+mod nodes;
 mod restart;
 mod rollout;
 mod schedule;

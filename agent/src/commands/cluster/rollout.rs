@@ -7,6 +7,7 @@ use anyhow::{Context, bail};
 
 use super::args::RolloutOptions;
 use super::ask::ping;
+use super::nodes::WatchedNodes;
 use super::schedule::{Schedule, Slot, names, on_nodes};
 use super::snapshot::SnapshotRecord;
 use super::turns;
@@ -29,6 +30,7 @@ pub type Failures = BTreeMap<String, Finding>;
 pub struct RolloutRun<'a> {
     api: &'a Api,
     runner: Runner<'a, ClusterRecord>,
+    nodes: WatchedNodes<'a>,
     options: &'a RolloutOptions,
 }
 
@@ -36,7 +38,8 @@ pub struct RolloutRun<'a> {
 pub async fn await_earlier_turns(api: &Api, record: &ClusterRecord, timeout: Duration) -> anyhow::Result<()> {
     if !record.turns.is_empty() {
         say("Waiting for the turns that an earlier run began.");
-        for (node, failure) in turns::ended(api, &record.turns, timeout).await? {
+        let nodes = wait(timeout, async || WatchedNodes::list(api).await.map(Attempt::Done)).await?;
+        for (node, failure) in turns::ended(api, &nodes, &record.turns, timeout).await? {
             complain(on_nodes(&failure, &node).into_warning());
         }
     }
@@ -49,7 +52,7 @@ pub async fn review(
     schedule: &mut Schedule,
     options: &RolloutOptions,
 ) -> anyhow::Result<Option<Exit>> {
-    schedule.require_quorum(&api.nodes().await?);
+    schedule.require_quorum(&Quorum::read(api).await?);
     let mut drained = Vec::new();
     for slot in schedule.slots.iter().filter(|slot| options.drain && slot.restarts()) {
         drained.extend(api.pods_on(&slot.node).await?);
@@ -108,7 +111,9 @@ impl<'a> RolloutRun<'a> {
             record.turns.retain(|node, turn| seen.turns.get(node).is_none_or(|known| known.id != turn.id));
             Ok(())
         });
-        Ok(Self { api, runner: runner.await?, options })
+        let runner = runner.await?;
+        let nodes = wait(options.timeout, async || WatchedNodes::list(api).await.map(Attempt::Done)).await?;
+        Ok(Self { api, runner, nodes, options })
     }
 
     /// `prepare` comes once the rollout is on record, and before its first turn.
@@ -119,7 +124,7 @@ impl<'a> RolloutRun<'a> {
         prepare: impl AsyncFn() -> anyhow::Result<()>,
     ) -> anyhow::Result<Failures> {
         let work = async {
-            let failures = self.close_turns().await?;
+            let failures = self.close_turns(&self.record().await?.turns).await?;
             if !failures.is_empty() {
                 return Ok(failures);
             }
@@ -141,20 +146,18 @@ impl<'a> RolloutRun<'a> {
     }
 
     async fn take_turns(&self, rollout: &Rollout, schedule: &Schedule) -> anyhow::Result<Failures> {
-        let nodes = self.runner.until(async || self.api.nodes().await.map(Attempt::Done)).await?;
         let has_slot = |node: &&Node| schedule.slots.iter().any(|slot| slot.node == node.name());
         let restarts_server = schedule.slots.iter().any(|slot| slot.is_server && slot.restarts());
-        if restarts_server
-            && !rollout.has_snapshot
-            && !self.options.no_snapshot
-            && nodes.iter().any(Node::runs_etcd)
-        {
+        let mut members = Vec::new();
+        if restarts_server && !rollout.has_snapshot && !self.options.no_snapshot {
+            let all = self.runner.until(async || self.nodes.current().await.map(Attempt::Done)).await?;
+            members.extend(all.values().map(|reply| &reply.node).filter(|node| node.runs_etcd()).cloned());
+        }
+        if !members.is_empty() {
             let can_save = |node: &&Node| {
-                node.runs_etcd()
-                    && node.is_ready()
-                    && Answer::on(node).is_some_and(|answer| answer.abstains.is_none())
+                node.is_ready() && Answer::on(node).is_some_and(|answer| answer.abstains.is_none())
             };
-            let server = nodes.iter().filter(can_save).min_by_key(|node| !has_slot(node));
+            let server = members.iter().filter(can_save).min_by_key(|node| !has_slot(node));
             self.snapshot(server)
                 .await
                 .context("no snapshot of etcd was saved; --no-snapshot goes without one")?;
@@ -188,13 +191,11 @@ impl<'a> RolloutRun<'a> {
 
     /// A node that has failed since the plan, in its turn or after it, holds up the next restart.
     async fn all_ready(&self, schedule: &Schedule) -> anyhow::Result<Attempt> {
-        let nodes = self.api.nodes().await?;
-        let matters = |node: &Node| schedule.slots.iter().any(|slot| slot.node == node.name());
-        let down = nodes.iter().filter(|node| !node.is_ready() && matters(node));
+        let all = self.nodes.current().await?;
+        let scheduled = schedule.slots.iter().filter_map(|slot| all.get(&slot.node));
+        let down = scheduled.map(|reply| &reply.node).filter(|node| !node.is_ready());
         // etcd's leader takes some seconds to see that a server which has restarted is back.
-        let mut next = schedule.slots.iter().filter(|slot| slot.restarts());
-        let quorum = Quorum::of(&nodes);
-        let loss = next.find_map(|slot| quorum.avoidable_loss_without(&slot.node));
+        let loss = schedule.loss_of(&Quorum::of(all.values().map(|reply| &reply.node)));
         Ok(Attempt::unless(down.map(|node| format!("{} is not Ready", node.name())).chain(loss)))
     }
 
@@ -218,19 +219,27 @@ impl<'a> RolloutRun<'a> {
             );
         }
         self.runner.update(|record| record.turns.extend(turns.clone())).await?;
-        self.close_turns().await
+        self.close_turns(&turns).await
     }
 
-    async fn close_turns(&self) -> anyhow::Result<Failures> {
-        let open =
-            self.runner.until(async || self.runner.journal().await.map(Attempt::Done)).await?.record.turns;
-        let failures = turns::ended(self.api, &open, self.options.timeout).await;
+    /// `open` are all that the record has.
+    async fn close_turns(&self, open: &BTreeMap<String, Turn>) -> anyhow::Result<Failures> {
+        let failures = turns::ended(self.api, &self.nodes, open, self.options.timeout).await;
         // What a run sees after it was taken over says nothing of its own turns.
-        self.runner.until(async || Ok(Attempt::Done(()))).await?;
+        let record = self.record().await?;
         let failures = failures?;
-        self.runner.update(|record| record.turns.clear()).await?;
-        self.uncordon().await?;
+        if !record.turns.is_empty() {
+            self.runner.update(|record| record.turns.clear()).await?;
+        }
+        if !record.cordoned.is_empty() {
+            self.uncordon().await?;
+        }
         Ok(failures)
+    }
+
+    /// Fails once another run has taken over.
+    async fn record(&self) -> anyhow::Result<ClusterRecord> {
+        wait(self.options.timeout, async || Ok(Attempt::Done(self.runner.journal().await?.record))).await
     }
 
     async fn drain(&self, name: &str) -> anyhow::Result<()> {
@@ -300,8 +309,10 @@ impl<'a> RolloutRun<'a> {
                 .await?;
             self.runner
                 .until(async || {
-                    let nodes = self.api.nodes().await?;
-                    ping(self.api, &Vec::from_iter(nodes.iter().map(Node::name)), "").await.map(Attempt::Done)
+                    let all = self.nodes.current().await?;
+                    ping(self.api, &Vec::from_iter(all.keys().map(String::as_str)), "")
+                        .await
+                        .map(Attempt::Done)
                 })
                 .await?;
         }

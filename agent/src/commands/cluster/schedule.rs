@@ -89,12 +89,18 @@ impl Schedule {
     }
 
     /// Each server checks again in its turn. This spares a rollout that could only halt.
-    pub fn require_quorum(&mut self, nodes: &[Node]) {
-        let quorum = Quorum::of(nodes);
-        let mut restarting = self.slots.iter().filter(|slot| slot.restarts());
-        if let Some(loss) = restarting.find_map(|slot| quorum.avoidable_loss_without(&slot.node)) {
+    pub fn require_quorum(&mut self, quorum: &Quorum) {
+        if let Some(loss) = self.loss_of(quorum) {
             self.findings.push(QUORUM.found(loss, "repair the servers that are down first, or retire them"));
         }
+    }
+
+    /// Why one of its restarts would cost etcd its quorum.
+    pub fn loss_of(&self, quorum: &Quorum) -> Option<String> {
+        self.slots
+            .iter()
+            .filter(|slot| slot.restarts())
+            .find_map(|slot| quorum.avoidable_loss_without(&slot.node))
     }
 
     pub fn is_refused(&self) -> bool {

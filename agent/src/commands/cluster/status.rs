@@ -67,7 +67,7 @@ pub async fn run(api: &Api, selector: &str, json: bool, timeout: Duration) -> an
         bail!(UsageError(format!("no node matches {selector}")));
     }
     let nodes: Vec<_> = ask(api, &nodes, STATUS_PING, timeout).await?.into_iter().map(Row::of).collect();
-    let quorum = Quorum::of(&api.nodes().await?);
+    let quorum = Quorum::read(api).await?;
     let snapshots = SnapshotRecord::list(api).await?.unwrap_or_default();
     let usable = snapshots.iter().filter(|record| record.status.ready_to_use);
     let newest = usable.filter_map(|record| Some((record.created()?, &record.spec.snapshot_name))).max();

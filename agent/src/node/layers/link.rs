@@ -11,7 +11,7 @@ use super::duty::{CatchUp, Duty, LayerChange, OwnTurn, Stage};
 use super::follow::follow;
 use super::wire::{ANSWER, Answer, ClusterRecord, Layer, NodePlan, PING, Task, Turn};
 use super::{Contents, Member, Signals, answer, preview};
-use crate::clients::kubernetes::{Api, Journal, Meta, Node, config, is_denied};
+use crate::clients::kubernetes::{Api, Journal, Labels, Node, config, is_denied};
 use crate::finding::catalog::layer::NODE;
 use crate::node::observe::AdminFiles;
 use crate::rke2::Role;
@@ -21,6 +21,8 @@ use crate::util::root::Root;
 
 const NODES: &str = "/api/v1/nodes";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+/// Work that ends within this time needs no answer that says it is under way.
+const QUICK_WORK: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(15));
 
 struct Link<'a> {
@@ -28,6 +30,21 @@ struct Link<'a> {
     member: &'a Member,
     signals: &'a Signals,
     api: Api,
+}
+
+/// The parts of its Node whose change calls for an answer.
+#[derive(PartialEq)]
+struct Trigger {
+    uid: String,
+    labels: Labels,
+    ping: Option<String>,
+}
+
+impl Trigger {
+    fn of(Node { metadata, .. }: &Node) -> Self {
+        let ping = metadata.annotation(PING).map(String::from);
+        Self { uid: metadata.uid.clone(), labels: metadata.labels.clone(), ping }
+    }
 }
 
 pub async fn keep(root: &Root, member: &Member, signals: &Signals) -> Infallible {
@@ -53,18 +70,20 @@ async fn session(root: &Root, member: &Member, signals: &Signals) -> anyhow::Res
     let mut handled = None;
     loop {
         let snapshot = link.api.snapshot::<Node>(NODES, &format!("metadata.name={}", member.name)).await?;
-        if let Some(node) = snapshot.items.first() {
-            let Meta { uid, labels, .. } = &node.metadata;
-            let trigger =
-                Some((uid.clone(), labels.clone(), node.metadata.annotation(PING).map(String::from)));
-            if handled != trigger {
-                link.respond(node).await?;
-                handled = trigger;
+        link.respond_if_new(snapshot.items.first(), &mut handled).await?;
+        let mut events = watcher.events(&snapshot.watch).await?;
+        loop {
+            tokio::select! {
+                event = events.next::<Node>() => match event? {
+                    Some(event) if handled == Some(Trigger::of(&event.object)) => continue,
+                    Some(_) => {}
+                    None => break,
+                },
+                () = signals.work_is_done.notified() => handled = None,
             }
-        }
-        tokio::select! {
-            has_changed = watcher.changed(&snapshot.watch) => anyhow::ensure!(has_changed?, "the watch has ended"),
-            () = signals.work_is_done.notified() => handled = None,
+            // An event may be older than this node's own last answer.
+            let node = link.api.get::<Node>(&Node::path(&member.name)).await?;
+            link.respond_if_new(node.as_ref(), &mut handled).await?;
         }
     }
 }
@@ -77,13 +96,24 @@ pub async fn selects(api: &Api, layer: &Layer, node: &str) -> anyhow::Result<boo
 }
 
 impl Link<'_> {
+    async fn respond_if_new(&self, node: Option<&Node>, handled: &mut Option<Trigger>) -> anyhow::Result<()> {
+        if let Some(node) = node.filter(|node| *handled != Some(Trigger::of(node))) {
+            self.respond(node).await?;
+            *handled = Some(Trigger::of(node));
+        }
+        Ok(())
+    }
+
     async fn respond(&self, node: &Node) -> anyhow::Result<()> {
         let record = self.record().await?;
         let abstains = self.member.abstains().map(String::from).or(record.check_format().err());
         let mut plan = None;
         if abstains.is_none() {
             let contents = self.contents(&record).await?;
-            self.take_duty(&record, &contents).await?;
+            while self.take_duty(&record, &contents).await?
+                && tokio::time::timeout(QUICK_WORK, self.signals.work_is_done.notified()).await.is_ok()
+            {
+            }
             if let Some(layer) = &record.proposal {
                 plan = Some(self.plan(layer, &contents).await?);
             }
@@ -145,10 +175,11 @@ impl Link<'_> {
         Ok(NodePlan { revision: layer.revision.clone(), ..plan })
     }
 
-    async fn take_duty(&self, record: &ClusterRecord, contents: &Contents) -> anyhow::Result<()> {
+    /// Whether there is new work.
+    async fn take_duty(&self, record: &ClusterRecord, contents: &Contents) -> anyhow::Result<bool> {
         let mut duty = Duty::load(self.root)?;
         if !duty.is_idle() {
-            return Ok(());
+            return Ok(false);
         }
         let held = match HeldLayers::read(self.root) {
             Err(error) if error.kind() == ErrorKind::InvalidData => None,
@@ -159,11 +190,12 @@ impl Link<'_> {
             (Some(turn), Some(held)) => duty.turn = Some(self.own_turn(turn, held, record, contents).await?),
             _ => duty.catch_up = self.catch_up(held, record, contents).await?,
         }
-        if duty.catch_up.is_some() || duty.turn.as_ref().map(|turn| &turn.id) != last.as_ref() {
+        let is_new = duty.catch_up.is_some() || duty.turn.as_ref().map(|turn| &turn.id) != last.as_ref();
+        if is_new {
             duty.save(self.root)?;
             self.signals.work_is_due.notify_one();
         }
-        Ok(())
+        Ok(is_new)
     }
 
     async fn own_turn(

@@ -193,7 +193,15 @@ impl Work<'_> {
             if !matches!(round.state, None | Some(NodeState::Starting | NodeState::OnTrial)) {
                 break (pass, round);
             }
-            backoff.wait().await;
+            // The unit may have changed between the pass and the first listening.
+            if let Some(unit) = &round.situation.unit
+                && self.driver.effects.systemd.listen(unit.role).await.unwrap_or(false)
+            {
+                continue;
+            }
+            let latest = tokio::time::Instant::now() + backoff.next_delay();
+            let again = round.again.map_or(latest, |again| again.min(latest));
+            let _ = tokio::time::timeout_at(again, self.driver.woken()).await;
         };
         let (evaluation, is_healthy) = (&pass.evaluation, round.state == Some(NodeState::Running));
         let loaded = round.situation.observed.run.as_ref().map(|run| run.loaded.as_str());

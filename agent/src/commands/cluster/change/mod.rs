@@ -3,6 +3,7 @@
 mod proposal;
 mod summary;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
@@ -60,10 +61,15 @@ pub async fn run(
     let record = load_record(api).await?;
     let proposal = Proposal::new(&record, &Contents::read(api, Role::Server).await?, name, file, selector)?;
     let layer = &proposal.layer;
-    let chosen = if layer.is_removed { Vec::new() } else { selected(api, &layer.selector).await? };
     let everyone = api.nodes().await?;
+    let names = |nodes: &[Node]| BTreeSet::from_iter(nodes.iter().map(|node| node.name().to_owned()));
+    let chosen = match &*layer.selector {
+        _ if layer.is_removed => BTreeSet::new(),
+        "" => names(&everyone),
+        selector => names(&selected(api, selector).await?),
+    };
     let is_concerned = |node: &&Node| {
-        chosen.iter().any(|it| it.name() == node.name())
+        chosen.contains(node.name())
             || Answer::on(node).is_some_and(|answer| answer.layers.contains_key(&layer.name))
     };
     let concerned: Vec<_> = everyone.iter().filter(is_concerned).cloned().collect();

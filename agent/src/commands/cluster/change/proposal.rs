@@ -1,6 +1,6 @@
 //! A layer's next revision, and what the nodes' plans make of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
 
@@ -92,7 +92,7 @@ impl Proposal {
         &self,
         record: &ClusterRecord,
         everyone: &[Node],
-        chosen: &[Node],
+        chosen: &BTreeSet<String>,
         replies: &[NodeReply],
         confirm: Option<&str>,
     ) -> Outline {
@@ -112,7 +112,7 @@ impl Proposal {
                 schedule.findings.push(NODE.found(message, "run the command again when that one has ended"));
                 break;
             };
-            let wanted = chosen.iter().any(|it| it.name() == node.name()).then_some(&self.layer.revision);
+            let wanted = chosen.contains(node.name()).then_some(&self.layer.revision);
             // A node that failed and kept the layer has an empty plan, and may still owe its restart.
             let failed = answer.turn.as_ref().filter(|turn| matches!(turn.outcome, TurnOutcome::Failed(_)));
             if let (Some(Task::Apply { restarts, .. }), Some(_)) =
@@ -162,7 +162,12 @@ impl Proposal {
     }
 
     /// A server that is off or paused catches up later. One that ignores layers never would.
-    fn servers_left_out(&self, everyone: &[Node], chosen: &[Node], replies: &[NodeReply]) -> Option<Finding> {
+    fn servers_left_out(
+        &self,
+        everyone: &[Node],
+        chosen: &BTreeSet<String>,
+        replies: &[NodeReply],
+    ) -> Option<Finding> {
         let key = self.file.as_ref()?.shared_key()?;
         let will_follow = |node: &Node| {
             let presence =
@@ -172,7 +177,7 @@ impl Proposal {
                 Some(Presence::Silent) => false,
                 Some(Presence::Unmanaged) | None => true,
             };
-            !ignores_layers && chosen.iter().any(|it| it.name() == node.name())
+            !ignores_layers && chosen.contains(node.name())
         };
         SERVERS.listing(
             &format!("every server must have the same `{key}`, and the layer would not reach"),
