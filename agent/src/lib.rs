@@ -12,4 +12,6 @@ mod spec;
 mod state;
 mod util;
 
+#[cfg(feature = "fuzz")]
+pub use commands::fuzz::{FUZZ_TARGETS, FuzzTarget};
 pub use commands::main;

@@ -5,6 +5,8 @@ mod changed;
 mod cluster;
 mod daemon;
 mod doctor;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod import;
 mod kubeconfig;
 mod output;

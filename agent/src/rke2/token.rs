@@ -67,30 +67,3 @@ fn is_bootstrap(text: &str) -> bool {
     };
     text.split_once('.').is_some_and(|(id, secret)| is_part(id, 6) && is_part(secret, 16))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::util::mutation::{mutated, seeds};
-
-    #[test]
-    fn a_token_that_is_accepted_ends_in_its_credential() {
-        let secure = format!("K10{}::server:pass:word", "0f".repeat(32));
-        let mut accepted = 0;
-        for mut chance in seeds(20_000) {
-            let text = mutated(
-                chance.choice([&secure, "K10::abcdef.0123456789abcdef", "plain"]).unwrap(),
-                &mut chance,
-            );
-            if let Some(token) = Token::parse(&Secret::new(&text)) {
-                accepted += 1;
-                assert!(
-                    text.trim().ends_with(token.credential.secret()) && !token.credential.secret().is_empty(),
-                    "{text:?}"
-                );
-                assert_eq!(token.is_secure(), text.trim().starts_with("K10"), "{text:?}");
-            }
-        }
-        assert!(accepted > 100, "{accepted} were accepted");
-    }
-}

@@ -30,6 +30,8 @@ pub use stored::StoredSpec;
 pub use user_data::decode_content;
 pub use values::*;
 pub use write::Outline;
+#[cfg(any(test, feature = "fuzz"))]
+pub use {decode::Word, review::cron::is_schedule};
 
 /// The JSON Schema of one spec file. It requires no top-level key, because a spec may be spread over files.
 pub fn schema() -> serde_json::Value {

@@ -24,25 +24,3 @@ pub fn parse_uuid(text: &str) -> Option<Uuid> {
 pub fn same_machine(a: Uuid, b: Uuid) -> bool {
     a == b || a.to_bytes_le() == *b.as_bytes()
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::util::mutation::{mutated, seeds};
-
-    #[test]
-    fn a_serial_that_is_accepted_holds_exactly_its_uuid() {
-        let mut accepted = 0;
-        for mut chance in seeds(20_000) {
-            let serial = mutated("VMware-42 34 f3 76 a7 6a b1 ba-b3 74 0c 37 a1 41 3b 70", &mut chance);
-            if let Some(uuid) = parse_vmware_serial(&serial) {
-                accepted += 1;
-                assert_eq!(
-                    serial.trim().replace([' ', '-'], "").to_lowercase(),
-                    format!("vmware{}", uuid.simple())
-                );
-            }
-        }
-        assert!(accepted > 100, "{accepted} were accepted");
-    }
-}

@@ -8,7 +8,7 @@ mod outcome;
 mod report;
 mod snapshots;
 mod subject;
-mod vcenter;
+pub(super) mod vcenter;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;

@@ -5,7 +5,7 @@
 
 mod args;
 mod facts;
-mod plan;
+pub(super) mod plan;
 mod record;
 mod report;
 mod steps;

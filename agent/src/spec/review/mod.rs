@@ -2,7 +2,7 @@
 
 mod api_server;
 mod charts;
-mod cron;
+pub(super) mod cron;
 mod drop_ins;
 mod ranges;
 mod tokens;

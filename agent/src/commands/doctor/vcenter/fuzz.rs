@@ -1,15 +1,9 @@
-//! Seeded mutations of good replies, through the parsers and all that reads their results.
-
-use std::io::Write;
-use std::process::Command;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
+//! Sample replies for fuzzing, and a way through the parsers and all that reads their results.
 
 use super::addresses::AddressRule;
 use super::diagnose;
 use super::inventory::Inventory;
-use crate::clients::vcenter::reply::{self, Fault, Ref};
-use crate::clients::vcenter::{client, xml};
+use crate::clients::vcenter::reply::{self, Fault};
 
 /// In vCenter's own spelling, which differs from the simulator's in prefixes and attribute order.
 const SERVICE: &str = r#"<RetrieveServiceContentResponse xmlns="urn:vim25"><returnval>
@@ -26,8 +20,6 @@ const TREE: &str = r#"<RetrievePropertiesExResponse xmlns="urn:vim25"><returnval
     <objects><obj type="Datacenter">datacenter-3</obj><propSet><name>name</name><val>R&amp;D</val></propSet>
     <propSet><name>parent</name><val xsi:type="ManagedObjectReference" type="Folder">group-d1</val></propSet></objects>
     </returnval></RetrievePropertiesExResponse>"#;
-/// `network: {ethernets: {a: {addresses: [192.0.2.9/24]}}}`
-const METADATA: &str = "bmV0d29yazoge2V0aGVybmV0czoge2E6IHthZGRyZXNzZXM6IFsxOTIuMC4yLjkvMjRdfX19";
 const VM: &str = r#"<RetrievePropertiesExResponse xmlns="urn:vim25"><returnval><objects>
     <obj type="VirtualMachine">vm-7</obj>
     <propSet><name>config.version</name><val xsi:type="xsd:string">vmx-19</val></propSet>
@@ -52,11 +44,15 @@ fn enveloped(response: &str) -> Vec<u8> {
         .into()
 }
 
+pub fn samples() -> Vec<Vec<u8>> {
+    [SERVICE, FOUND, REFUSED, TREE, VM, DENIED].map(enveloped).into_iter().chain([TAG_IDS.into()]).collect()
+}
+
 /// Everything that can be made of `body`, as any kind of reply.
-fn read_every_way(body: &[u8]) -> Vec<String> {
+pub fn read_every_way(body: &[u8]) -> Vec<String> {
     let mut said = Vec::new();
     said.extend(reply::rest::<Vec<String>>(body).unwrap_or_default());
-    let _ = reply::soap(body, |response| {
+    let read = reply::soap(body, |response| {
         said.extend(reply::service(response).map(|service| service.api_version));
         said.extend(reply::references(response).into_iter().flatten().map(|found| found.id));
         let mut inventory = Inventory::default();
@@ -76,110 +72,100 @@ fn read_every_way(body: &[u8]) -> Vec<String> {
         }
         Ok(())
     });
+    said.extend(read.err().filter(|error| error.is::<Fault>()).map(|fault| fault.to_string()));
     said
 }
 
-fn mutate(random: &mut fastrand::Rng, body: &mut Vec<u8>, donor: &[u8]) {
-    const SPLICES: &[&str] =
-        &["<", "</a>", "&#0;", "&x;", "\u{202e}", "<![CDATA[", "<!DOCTYPE a>", "-1", "99999999999"];
-    let start = random.usize(..=body.len());
-    let span = start..body.len().min(start + random.usize(..40));
-    let replacement = match random.u8(..4) {
-        0 => Vec::new(),
-        1 => vec![random.u8(..)],
-        2 => SPLICES[random.usize(..SPLICES.len())].into(),
-        _ => donor.iter().copied().skip(random.usize(..donor.len())).take(span.len()).collect(),
-    };
-    // Most damage to markup ends at the XML parser, so half the time spoil only text.
-    let end =
-        if random.bool() { body[span.clone()].iter().position(|byte| b"<>".contains(byte)) } else { None };
-    body.splice(start..end.map_or(span.end, |length| start + length), replacement);
-}
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::Command;
 
-#[test]
-fn the_samples_are_understood() {
-    assert_eq!(read_every_way(&enveloped(SERVICE))[0], "8.0.3.0");
-    assert_eq!(read_every_way(&enveloped(FOUND)), ["vm-7"]);
-    assert_eq!(read_every_way(&enveloped(TREE)), ["R&D"]);
-    assert_eq!(
-        read_every_way(&enveloped(VM)),
-        ["the CPI picks 192.0.2.9", "disk.EnableUUID is set", "vmx-19"]
-    );
-    assert_eq!(read_every_way(TAG_IDS.as_bytes()).len(), 1);
-    assert!(client::is_refusal(&reply::soap(&enveloped(REFUSED), |_| Ok(())).unwrap_err()));
-    let denied =
-        reply::soap(&enveloped(DENIED), |response| reply::page(response, reply::entity)).err().unwrap();
-    assert_eq!(denied.to_string(), "parent of host-9 cannot be read: NoPermission");
-}
+    use base64::prelude::{BASE64_STANDARD, Engine};
 
-/// The test runs itself again, in a process that is killed if it takes too much memory or CPU time.
-#[test]
-fn hostile_replies_stay_within_512_mib_and_two_minutes() {
-    const IS_CAPPED: &str = "FUZZ_IS_CAPPED";
-    if std::env::var_os(IS_CAPPED).is_some() {
-        no_mutation_of_a_reply_panics();
-        return replies_that_multiply_are_refused();
+    use super::*;
+    use crate::clients::vcenter::reply::Ref;
+    use crate::clients::vcenter::{client, xml};
+
+    /// `network: {ethernets: {a: {addresses: [192.0.2.9/24]}}}`
+    const METADATA: &str = "bmV0d29yazoge2V0aGVybmV0czoge2E6IHthZGRyZXNzZXM6IFsxOTIuMC4yLjkvMjRdfX19";
+
+    #[test]
+    fn the_samples_are_understood() {
+        assert_eq!(read_every_way(&enveloped(SERVICE))[0], "8.0.3.0");
+        assert_eq!(read_every_way(&enveloped(FOUND)), ["vm-7"]);
+        assert_eq!(read_every_way(&enveloped(TREE)), ["R&D"]);
+        assert_eq!(
+            read_every_way(&enveloped(VM)),
+            ["the CPI picks 192.0.2.9", "disk.EnableUUID is set", "vmx-19"]
+        );
+        assert_eq!(read_every_way(TAG_IDS.as_bytes()).len(), 1);
+        assert!(client::is_refusal(&reply::soap(&enveloped(REFUSED), |_| Ok(())).unwrap_err()));
+        let denied =
+            reply::soap(&enveloped(DENIED), |response| reply::page(response, reply::entity)).err().unwrap();
+        assert_eq!(denied.to_string(), "parent of host-9 cannot be read: NoPermission");
     }
-    let run = Command::new("prlimit")
-        .args(["--data=536870912", "--cpu=120"])
-        .arg(std::env::current_exe().unwrap())
-        .args(["--test-threads=1", "doctor::vcenter::fuzz::hostile_replies"])
-        .env(IS_CAPPED, "1")
-        .output()
-        .unwrap();
-    let said = String::from_utf8_lossy(&run.stdout);
-    assert!(said.contains("ok. 1 passed"), "{}: {said}{}", run.status, String::from_utf8_lossy(&run.stderr));
-}
 
-fn no_mutation_of_a_reply_panics() {
-    let mut samples = [SERVICE, FOUND, REFUSED, TREE, VM, DENIED].map(enveloped).to_vec();
-    samples.push(TAG_IDS.into());
-    let mut random = fastrand::Rng::with_seed(5);
-    let mut still_understood = 0;
-    for _ in 0..20_000 {
-        let mut body = samples[random.usize(..samples.len())].clone();
-        for _ in 0..random.u8(1..4) {
-            let donor = &samples[random.usize(..samples.len())];
-            mutate(&mut random, &mut body, donor);
+    /// The test runs itself again, in a process that is killed if it takes too much memory or CPU time.
+    #[test]
+    fn hostile_replies_stay_within_512_mib_and_two_minutes() {
+        const IS_CAPPED: &str = "FUZZ_IS_CAPPED";
+        if std::env::var_os(IS_CAPPED).is_some() {
+            return replies_that_multiply_are_refused();
         }
-        still_understood += usize::from(!read_every_way(&body).is_empty());
+        let run = Command::new("prlimit")
+            .args(["--data=536870912", "--cpu=120"])
+            .arg(std::env::current_exe().unwrap())
+            .args(["--test-threads=1", "doctor::vcenter::fuzz::tests::hostile_replies"])
+            .env(IS_CAPPED, "1")
+            .output()
+            .unwrap();
+        let said = String::from_utf8_lossy(&run.stdout);
+        assert!(
+            said.contains("ok. 1 passed"),
+            "{}: {said}{}",
+            run.status,
+            String::from_utf8_lossy(&run.stderr)
+        );
     }
-    assert!(still_understood > 300, "only {still_understood} mutations got past the XML parser");
-}
 
-fn replies_that_multiply_are_refused() {
-    let deep = format!("{}{}", "<a>".repeat(600_000), "</a>".repeat(600_000));
-    let entities = r#"<!DOCTYPE a [<!ENTITY b "bb"><!ENTITY c "&b;&b;">]><a>&c;</a>"#;
-    let long_name = TREE.replace("R&amp;D", &"a".repeat(8 << 20));
-    for body in [enveloped(&deep), entities.into(), enveloped(&long_name)] {
-        let error = reply::soap(&body, |response| reply::page(response, reply::entity)).err().unwrap();
-        assert!(!error.is::<Fault>());
+    fn replies_that_multiply_are_refused() {
+        let deep = format!("{}{}", "<a>".repeat(600_000), "</a>".repeat(600_000));
+        let entities = r#"<!DOCTYPE a [<!ENTITY b "bb"><!ENTITY c "&b;&b;">]><a>&c;</a>"#;
+        let long_name = TREE.replace("R&amp;D", &"a".repeat(8 << 20));
+        for body in [enveloped(&deep), entities.into(), enveloped(&long_name)] {
+            let error = reply::soap(&body, |response| reply::page(response, reply::entity)).err().unwrap();
+            assert!(!error.is::<Fault>());
+        }
+
+        let mut zeros = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        zeros.write_all(&vec![0; 1 << 20]).unwrap();
+        let gigabyte = BASE64_STANDARD.encode(zeros.finish().unwrap().repeat(1024));
+        let aliases = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1));
+        let aliases = aliases.fold("a0: &a0 [x]\n".to_owned(), |text, line| text + &line);
+        for metadata in [format!("{{network.encoding: gz+b64, network: {gigabyte}}}"), aliases] {
+            let said = read_every_way(&enveloped(&VM.replace(METADATA, &BASE64_STANDARD.encode(metadata))));
+            assert_eq!(said, ["disk.EnableUUID is set", "vmx-19"]);
+        }
     }
 
-    let mut zeros = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    zeros.write_all(&vec![0; 1 << 20]).unwrap();
-    let gigabyte = BASE64_STANDARD.encode(zeros.finish().unwrap().repeat(1024));
-    let aliases = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1));
-    let aliases = aliases.fold("a0: &a0 [x]\n".to_owned(), |text, line| text + &line);
-    for metadata in [format!("{{network.encoding: gz+b64, network: {gigabyte}}}"), aliases] {
-        let said = read_every_way(&enveloped(&VM.replace(METADATA, &BASE64_STANDARD.encode(metadata))));
-        assert_eq!(said, ["disk.EnableUUID is set", "vmx-19"]);
+    #[test]
+    fn a_loop_of_parents_ends() {
+        let looped =
+            TREE.replace(r#"type="Folder">group-d1</val>"#, r#"type="Datacenter">datacenter-3</val>"#);
+        assert!(read_every_way(&enveloped(&looped)).is_empty());
     }
-}
 
-#[test]
-fn a_loop_of_parents_ends() {
-    let looped = TREE.replace(r#"type="Folder">group-d1</val>"#, r#"type="Datacenter">datacenter-3</val>"#);
-    assert!(read_every_way(&enveloped(&looped)).is_empty());
-}
-
-#[test]
-fn text_in_a_request_stays_text() {
-    let awkward = "</password><a b=\"c\">&amp;]]>\r\n\t é";
-    let this = Ref { kind: awkward.into(), id: awkward.into() };
-    let request = xml::envelope("urn:vim25", None, "Login", &this, vec![xml::Xml::text("password", awkward)]);
-    let document = roxmltree::Document::parse(&request).unwrap();
-    let element = |name| document.descendants().find(|node| node.has_tag_name(("urn:vim25", name))).unwrap();
-    assert_eq!(element("password").text(), Some(awkward));
-    assert_eq!(element("_this").attribute("type"), Some(awkward));
+    #[test]
+    fn text_in_a_request_stays_text() {
+        let awkward = "</password><a b=\"c\">&amp;]]>\r\n\t é";
+        let this = Ref { kind: awkward.into(), id: awkward.into() };
+        let request =
+            xml::envelope("urn:vim25", None, "Login", &this, vec![xml::Xml::text("password", awkward)]);
+        let document = roxmltree::Document::parse(&request).unwrap();
+        let element =
+            |name| document.descendants().find(|node| node.has_tag_name(("urn:vim25", name))).unwrap();
+        assert_eq!(element("password").text(), Some(awkward));
+        assert_eq!(element("_this").attribute("type"), Some(awkward));
+    }
 }

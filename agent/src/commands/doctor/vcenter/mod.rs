@@ -2,8 +2,8 @@
 
 mod addresses;
 mod diagnose;
-#[cfg(test)]
-mod fuzz;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod inventory;
 mod locate;
 mod search;

@@ -4,7 +4,7 @@ mod ceph;
 pub mod etcd;
 mod fleet;
 pub mod pods;
-mod room;
+pub mod room;
 mod step;
 #[cfg(test)]
 mod tests;
