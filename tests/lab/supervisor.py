@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
@@ -85,14 +86,15 @@ def pretend_version(node: Node, version: str) -> None:
 
 
 class Cluster:
-    """Booted all at once from one spec, behind a balancer."""
+    """Booted all at once from one spec, behind a balancer. `server_settings` is the servers' `rke2`."""
 
-    def __init__(self, network: Network, server_settings: Json | None = None) -> None:
+    def __init__(self, network: Network, server_settings: Json | None = None, **changes: object) -> None:
         self.network = network
         self.servers = [network.node(f"cp-{number}") for number in (1, 2, 3)]
         self.worker = network.node("worker")
         self.spec = specs.server(cluster={"endpoint": GATEWAY, "peers": [node.address for node in self.servers]})
-        agents = self.changed(role="agent")
+        self.spec = self.changed(**changes)
+        agents = self.changed(role="agent", vsphere=None)
         self.spec = self.changed(rke2=server_settings)
         self.balance()
         for node in self.servers:
@@ -123,3 +125,19 @@ class Cluster:
         for node in self.network.nodes:
             if node.is_on and node not in self.nodes:
                 node.power_off()
+
+
+@contextlib.contextmanager
+def voters_published(cluster: Cluster, supervisor: Supervisor) -> Iterator[None]:
+    """k3s of 2021 does not set the condition EtcdIsVoter, so it is copied from etcd's own list meanwhile."""
+    api = cluster.servers[0].api()
+
+    def publish(*added: Json) -> None:
+        for name in member_nodes(cluster.servers[0]) if supervisor.is_k3s else []:
+            conditions = api.get(f"/api/v1/nodes/{name}")["status"]["conditions"]
+            others = [condition for condition in conditions if condition["type"] != "EtcdIsVoter"]
+            api.patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [*others, *added]}})
+
+    publish({"type": "EtcdIsVoter", "status": "True", "reason": "MemberNotLearner"})
+    yield
+    publish()

@@ -9,8 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
+from uuid import UUID
 
 from lab.base import CACHE, run, wait_for
+from lab.nodes import Network
+from lab.nodes.machine import CABLES
 from lab.vm.dmi import VMWARE, Dmi
 from lab.vm.seed import ADDRESS, NETWORK, STATIC, write_seed
 
@@ -31,6 +34,7 @@ class Vm:
 
     `ssh_port` is a port of the host's loopback that leads to the guest's port 22.
     `remotes` maps an "address:port" that the guest dials to a host command that serves it on its standard streams.
+    `switch` is a network of namespace nodes. The VM is then on that one alone, and can meet other VMs there.
     """
 
     def __init__(
@@ -43,6 +47,7 @@ class Vm:
         eth0: Mapping[str, object] = STATIC,
         ssh_port: int | None = None,
         remotes: Mapping[str, str] | None = None,
+        switch: Network | None = None,
     ) -> None:
         self.disk = disk
         self.dmi = dmi
@@ -50,11 +55,23 @@ class Vm:
         self._seed = disk.with_suffix(".iso")
         write_seed(self._seed, dmi.uuid, hostname, user_data, eth0)
         self._network = ["user", "id=net", "restrict=on", "ipv6=off", f"net={NETWORK}", f"dhcpstart={ADDRESS}"]
-        self._launcher = ["setpriv", "--pdeathsig", "KILL", *([] if ssh_port else ISOLATED)]
+        self._launcher = ["setpriv", "--pdeathsig", "KILL"]
+        self._nic = "vmxnet3,netdev=net,romfile="
+        if switch:
+            self._plug_into(switch)
+        elif not ssh_port:
+            self._launcher += ISOLATED
         if ssh_port:
             self._network.append(f"hostfwd=tcp:127.0.0.1:{ssh_port}-{ADDRESS}:22")
         for remote, command in (remotes or {}).items():
             self._network.append(f"guestfwd=tcp:{remote}-cmd:{command.replace(',', ',,')}")
+
+    def _plug_into(self, switch: Network) -> None:
+        tap, enter = next(CABLES), ("nsenter", f"--target={switch.sandbox.holder.pid}", "--net")
+        run(*enter, "ip", "-batch", "-", stdin=f"tuntap add {tap} mode tap\nlink set {tap} master switch up")
+        self._launcher += enter
+        self._network = ["tap", "id=net", f"ifname={tap}", "script=no", "downscript=no"]
+        self._nic += f",mac=02:01:{UUID(self.dmi.uuid).bytes[-4:].hex(':')}"
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -87,7 +104,7 @@ class Vm:
             *("-drive", f"file={self.disk},format={self.disk.suffix[1:]},if=none,id=root"),
             *("-device", "nvme,drive=root,serial=root"),
             *("-drive", f"file={self._seed},format=raw,if=virtio,readonly=on"),
-            *("-netdev", ",".join(self._network), "-device", "vmxnet3,netdev=net,romfile="),
+            *("-netdev", ",".join(self._network), "-device", self._nic),
             *("-device", "virtio-rng", "-device", "virtio-serial", "-chardev", f"socket,id=lab,fd={shell}"),
             *("-device", "virtserialport,chardev=lab,name=lab", *self.dmi.qemu_arguments()),
         ]

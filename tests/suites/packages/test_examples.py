@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from lab.base import CACHE, REPO, binary, rounds, run
+from lab.marks import long
 from lab.pack import OFFLINE, PACKER, RKE2_VERSION, TOOLS, make_key, packer
 from lab.rendered import Rendered
 from lab.vcsim import certificate
@@ -98,6 +99,11 @@ def test_the_module_the_examples_and_the_template_keep_secrets_out_of_guestinfo(
     assert yaml.safe_load((REPO / "cloud-init/meta-data.yaml").read_text())["redact"] == ["userdata"]
     assert "\nredact: [userdata]" in (REPO / "docs/getting-started.md").read_text()
     assert '"guest_rpc.rpci.auth.cmd.info-get" = "TRUE"' in (PACKER / "vsphere.pkr.hcl").read_text()
+
+
+@pytest.mark.parametrize("name", ["first-server", *long("joining-server", "control-host", "worker")])
+def test_cloud_init_accepts_the_example(name):
+    assert_cloud_init_accepts(REPO / f"cloud-init/{name}.yaml")
 
 
 def spec_in(text):

@@ -16,6 +16,7 @@ from lab.supervisor import (
     member_nodes,
     node_names,
     pretend_version,
+    voters_published,
     wait_at_gate,
     wait_until_ready,
 )
@@ -264,22 +265,6 @@ def test_doctor_finds_a_second_cluster_at_a_peer(cluster):
         first.give(cluster.spec)
     assert outcome["status"] == "fail"
     assert second.address in outcome["message"] and "has 1 etcd member" in outcome["message"]
-
-
-@contextlib.contextmanager
-def voters_published(cluster, supervisor):
-    """k3s of 2021 does not set the condition EtcdIsVoter, so it is copied from etcd's own list meanwhile."""
-    api = cluster.servers[0].api()
-
-    def publish(*added):
-        for name in member_nodes(cluster.servers[0]) if supervisor.is_k3s else []:
-            conditions = api.get(f"/api/v1/nodes/{name}")["status"]["conditions"]
-            others = [condition for condition in conditions if condition["type"] != "EtcdIsVoter"]
-            api.patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [*others, *added]}})
-
-    publish({"type": "EtcdIsVoter", "status": "True", "reason": "MemberNotLearner"})
-    yield
-    publish()
 
 
 def test_retire_takes_out_a_server_and_a_worker_that_have_been_replaced(cluster, supervisor):
