@@ -9,7 +9,7 @@ from lab.fleet import REGISTRIES, Fleet, mirror
 from lab.nodes import Network, specs
 from lab.nodes.node import ADMIN_KUBECONFIG, DATA
 from lab.supervisor import Cluster, eventually, voters_published, wait_until_ready
-from lab.vcsim import Simulator, World, certificate
+from lab.vcsim import Setup, Simulator, certificate
 
 pytestmark = pytest.mark.long
 TRIAL = {"timeout": "3m", "steady": "2s"}
@@ -55,20 +55,20 @@ def initialise(cluster, node):
     eventually(lambda: first.read(ADMIN_KUBECONFIG) and first.api().patch(path, {"spec": spec}), f"{path} to exist")
 
 
-def vsphere(world, password):
-    entry = {"host": "127.0.0.1", "port": world.port, "datacenters": ["DC"], "username": world.username}
-    return {"vcenters": [entry | {"password": password, "thumbprint": world.tls.thumbprint()}]}
+def vsphere(setup, password):
+    entry = {"host": "127.0.0.1", "port": setup.port, "datacenters": ["DC"], "username": setup.username}
+    return {"vcenters": [entry | {"password": password, "thumbprint": setup.tls.thumbprint()}]}
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    return World(certificate(tmp_path_factory.mktemp("vcenter"), "vc"), port=8989)
+def setup(tmp_path_factory):
+    return Setup(certificate(tmp_path_factory.mktemp("vcenter"), "vc"), port=8989)
 
 
 @pytest.fixture(scope="module")
-def fleet(supervisor, world, tmp_path_factory):
+def fleet(supervisor, setup, tmp_path_factory):
     with Network(supervisor.image, real_control_plane=not supervisor.is_k3s) as network:
-        on_vsphere = {"provider": "vsphere", "vsphere": {"cluster-id": "lab-7f3a", **vsphere(world, world.password)}}
+        on_vsphere = {"provider": "vsphere", "vsphere": {"cluster-id": "lab-7f3a", **vsphere(setup, setup.password)}}
         cluster = Cluster(network, trial=TRIAL, ignore_checks=["host.rke2-version"], **on_vsphere)
         for node in cluster.nodes if supervisor.is_k3s else []:
             initialise(cluster, node)
@@ -77,7 +77,7 @@ def fleet(supervisor, world, tmp_path_factory):
             yield answering(Fleet(network, folder, servers=cluster.servers, workers=[cluster.worker]))
 
 
-def test_a_vcenter_password_changes_with_no_restart(fleet, world, tmp_path):
+def test_a_vcenter_password_changes_with_no_restart(fleet, setup, tmp_path):
     """Only the first server can reach the simulator, so a try by any other would halt the rollout."""
 
     def secrets():
@@ -85,15 +85,15 @@ def test_a_vcenter_password_changes_with_no_restart(fleet, world, tmp_path):
         return b"\n".join(base64.b64decode(value) for item in items for value in item.get("data", {}).values())
 
     before = stops(fleet)
-    eventually(lambda: world.password.encode() in secrets(), "the first password to be published")
-    layer = fleet.layer("vcenter", {"vsphere": vsphere(world, "lab-new-password")})
-    with fleet.servers[0].inside_its_network(), Simulator(tmp_path, world) as vcenter:
+    eventually(lambda: setup.password.encode() in secrets(), "the first password to be published")
+    layer = fleet.layer("vcenter", {"vsphere": vsphere(setup, "lab-new-password")})
+    with fleet.servers[0].inside_its_network(), Simulator(tmp_path, setup) as vcenter:
         assert "[change.credential]" in fleet.roll("apply", layer, code=1)
         assert b"lab-new-password" not in secrets()
         vcenter.change_password("lab-new-password")
         fleet.roll("apply", layer)
         assert (vcenter.login_attempts(), vcenter.bad_logins()) == (2, 1)
-    assert b"lab-new-password" in secrets() and world.password.encode() not in secrets()
+    assert b"lab-new-password" in secrets() and setup.password.encode() not in secrets()
     assert stops(fleet) == before
 
 
