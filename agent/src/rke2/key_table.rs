@@ -1,4 +1,4 @@
-//! The keys of RKE2's config.yaml, up to v1.36. A row says all that we know of a key.
+//! The keys of RKE2's config.yaml, up to v1.37. A row says all that we know of a key.
 
 use super::keys::Class::{Credential, Destructive, Fixed, Forward};
 use super::keys::ValueKind::{Arguments, Flag, List, Number, Secret, Text};
@@ -22,6 +22,7 @@ pub static KEYS: &[Key] = &[
     server("agent-token", Secret).class(Fixed).ours(AGENT_TOKEN),
     server("agent-token-file", Text).ours(AGENT_TOKEN),
     both("airgap-extra-registry", List),
+    both("apiserver-lb-policy", Text).since("v1.35.12 v1.36.8 v1.37.4"),
     both("alsologtostderr", Flag),
     server("audit-policy-file", Text),
     both("bind-address", Text),
@@ -88,6 +89,7 @@ pub static KEYS: &[Key] = &[
     server("etcd-snapshot-dir", Text),
     server("etcd-snapshot-name", Text),
     server("etcd-snapshot-reconcile-interval", Text).since("v1.30.11 v1.31.7 v1.32.3"),
+    server("etcd-snapshot-restrictions", List).since("v1.34.13 v1.35.10 v1.36.6 v1.37.2"),
     server("etcd-snapshot-retention", Number),
     server("etcd-snapshot-schedule-cron", Text),
     server("helm-controller-arg", Arguments).since("v1.33.13+rke2r2 v1.34.10 v1.35.7 v1.36.3"),
@@ -153,4 +155,5 @@ pub static KEYS: &[Key] = &[
     server("write-kubeconfig", Text).default(paths::ADMIN_KUBECONFIG),
     server("write-kubeconfig-group", Text).since("v1.30.2"),
     server("write-kubeconfig-mode", Text),
+    server("write-kubeconfig-name", Text).since("v1.37.0"),
 ];

@@ -3,13 +3,14 @@
 use super::keys::{self, Key};
 
 /// Variables that are not named after their key.
-const RENAMED: [(&str, &str); 9] = [
+const RENAMED: [(&str, &str); 10] = [
     ("RKE2_URL", "server"),
     ("RKE2_CONFIG_FILE", "config"),
     ("RKE2_CIS_PROFILE", "profile"),
     ("RKE2_KUBECONFIG_OUTPUT", "write-kubeconfig"),
     ("RKE2_KUBECONFIG_MODE", "write-kubeconfig-mode"),
     ("RKE2_KUBECONFIG_GROUP", "write-kubeconfig-group"),
+    ("RKE2_KUBECONFIG_NAME", "write-kubeconfig-name"),
     ("AWS_ACCESS_KEY_ID", "etcd-s3-access-key"),
     ("AWS_SECRET_ACCESS_KEY", "etcd-s3-secret-key"),
     ("AWS_SESSION_TOKEN", "etcd-s3-session-token"),

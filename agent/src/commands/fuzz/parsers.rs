@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::clients::ceph::{Crush, Status, Usage};
+use crate::clients::ceph::{Crush, CephStatus, Usage};
 use crate::clients::kubernetes::Node;
 use crate::commands::retire::plan::room::shortfalls;
 use crate::node::layers::wire::{ANSWER, Answer, ClusterRecord};
-use crate::node::snapshots::Contents;
+use crate::node::snapshots::SnapshotScan;
 use crate::rke2::Token;
 use crate::rke2::log::{Entry, Event, complaint};
 use crate::spec::{LayerFile, Thumbprint, Word, is_schedule};
@@ -75,7 +75,7 @@ pub fn snapshot(bytes: &[u8]) -> bool {
     file.extend(ring::digest::digest(&ring::digest::SHA256, &file).as_ref());
     let token = Token::parse(&Secret::new("sample")).unwrap();
     let [whole, pieces] = [file.len(), usize::from(*piece) + 1].map(|size| {
-        let mut contents = Contents::new().unwrap();
+        let mut contents = SnapshotScan::new().unwrap();
         file.chunks(size).for_each(|chunk| contents.write_all(chunk).unwrap());
         (contents.defect(), contents.opens_with(&token))
     });
@@ -140,5 +140,5 @@ pub fn ceph(bytes: &[u8]) -> bool {
     };
     crush.hosts();
     shortfalls(&crush, &Usage { osds, pools, nearfull_ratio: 0.85 }, &[0]);
-    serde_json::from_value::<Status>(status).map(|status| status.trouble(3)).is_ok()
+    serde_json::from_value::<CephStatus>(status).map(|status| status.trouble(3)).is_ok()
 }

@@ -54,7 +54,7 @@ pub fn parse_at(text: &str, start: Place) -> Result<Parsed, SyntaxError> {
     };
     loop {
         match reader.next()? {
-            (Event::StreamEnd, _) => return Ok(reader.parsed),
+            (Event::StreamEnd { .. }, _) => return Ok(reader.parsed),
             (event, at) if event.is_node() => {
                 let document = reader.node(event, at)?;
                 reader.parsed.documents.extend((!document.is_null()).then_some(document));
@@ -94,25 +94,16 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> TreeBui
     }
 
     fn next(&mut self) -> Result<(Event<'text>, Place), SyntaxError> {
-        loop {
-            return match self.events.next() {
-                Some(Ok((Event::Comment(..), _))) => continue,
-                // The parser makes up a `~` where nothing was typed, and we must tell the two apart.
-                Some(Ok((Event::Scalar(text, style, anchor, tag), span)))
-                    if text == "~" && span.is_empty() =>
-                {
-                    Ok((Event::Scalar("".into(), style, anchor, tag), self.place(span.start.line())))
-                }
-                Some(Ok((event, span))) => Ok((event, self.place(span.start.line()))),
-                Some(Err(error)) => refuse(
-                    self.place(error.marker().line()),
-                    match error.kind() {
-                        ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
-                        _ => error.info(),
-                    },
-                ),
-                None => refuse(self.start.clone(), "unexpected end of the text"),
-            };
+        match self.events.next() {
+            Some(Ok((event, span))) => Ok((event, self.place(span.start.line()))),
+            Some(Err(error)) => refuse(
+                self.place(error.marker().line()),
+                match error.kind() {
+                    ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
+                    _ => error.info(),
+                },
+            ),
+            None => refuse(self.start.clone(), "unexpected end of the text"),
         }
     }
 
@@ -153,13 +144,15 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> TreeBui
         self.spend(&at, event.scalar().map_or(0, |(text, _)| text.len()), depth)?;
         let anchor = event.anchor_id();
         let value = match event {
-            Event::Scalar(text, style, _, tag) => {
+            Event::Scalar { value, style, tag, .. } => {
+                // The parser makes up a `~` where nothing was typed, and we must tell the two apart.
+                let text = if style.is_omitted() { "" } else { &value };
                 Value::Scalar(text.into(), scalar_style(style, tag.as_deref()))
             }
-            Event::SequenceStart(..) => Value::List(self.list()?),
-            Event::MappingStart(..) => Value::Map(self.map()?),
-            Event::Alias(id) => {
-                let Some(value) = self.anchors.get(&id).cloned() else {
+            Event::SequenceStart { .. } => Value::List(self.list()?),
+            Event::MappingStart { .. } => Value::Map(self.map()?),
+            Event::Alias { anchor_id, .. } => {
+                let Some(value) = self.anchors.get(&anchor_id).cloned() else {
                     return refuse(at, "an alias is inside its own anchor");
                 };
                 self.spend_on(&value, &at, depth)?;
@@ -185,7 +178,7 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> TreeBui
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                (Event::SequenceEnd, _) => return Ok(items),
+                (Event::SequenceEnd { .. }, _) => return Ok(items),
                 (event, at) => items.push(self.child(ParseStep::Index(items.len()), event, at)?),
             }
         }
@@ -195,7 +188,7 @@ impl<'text, I: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> TreeBui
         let (mut map, mut merged) = (Map::new(), Vec::new());
         loop {
             let key = match self.next()? {
-                (Event::MappingEnd, _) => break,
+                (Event::MappingEnd { .. }, _) => break,
                 (event, at) => self.child(ParseStep::Index(0), event, at)?,
             };
             let Value::Scalar(name, style) = key.value else {
@@ -244,8 +237,8 @@ fn is_binary(tag: &Tag) -> bool {
 fn scalar_style(style: ScalarStyle, tag: Option<&Tag>) -> Style {
     match style {
         _ if tag.is_some_and(is_binary) => Style::Binary,
-        ScalarStyle::Literal | ScalarStyle::Folded => Style::Block,
-        ScalarStyle::Plain if !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) => Style::Plain,
+        ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => Style::Block,
+        ScalarStyle::Plain { .. } if !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) => Style::Plain,
         _ => Style::Quoted,
     }
 }
