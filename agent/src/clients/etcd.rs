@@ -6,12 +6,11 @@ use std::path::Path;
 use anyhow::Context;
 use serde::Deserialize;
 use tokio::net::TcpStream;
-use url::{Host, Url};
 
 use super::supervisor::TIMEOUT;
 use crate::rke2::ETCD_PEER_PORT;
 use crate::util::root::Root;
-use crate::util::tls;
+use crate::util::{host_of_url, tls};
 
 const MAX_REPLY: usize = 1 << 20;
 
@@ -28,11 +27,11 @@ pub struct EtcdMember {
 
 impl EtcdMember {
     pub fn address(&self) -> Option<IpAddr> {
-        match Url::parse(self.peer_urls.first()?).ok()?.host()? {
-            Host::Ipv4(address) => Some(address.into()),
-            Host::Ipv6(address) => Some(address.into()),
-            Host::Domain(_) => None,
-        }
+        host_of_url(self.peer_urls.first()?)?.parse().ok()
+    }
+
+    pub fn node_name(&self) -> &str {
+        self.name.rsplit_once('-').map_or(&self.name, |(node, _)| node)
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::process::Command;
 
 use super::Version;
 use super::paths::BINARIES;
 use crate::util::command;
-use crate::util::root::Root;
+use crate::util::root::{Root, change_time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Installed {
@@ -40,6 +41,17 @@ impl Installed {
         Some(Self { binary, stamp, version })
     }
 
+    /// The script that kills RKE2's containers, which outlive its unit.
+    pub fn killall(&self) -> PathBuf {
+        self.binary.with_file_name("rke2-killall.sh")
+    }
+
+    /// Runs `etcd-snapshot VERB` on the snapshots of this name. Its exit code does not prove that one was saved.
+    pub async fn snapshot(&self, verb: &str, name: &str, timeout: Duration) -> anyhow::Result<()> {
+        let mut run = Command::new(&self.binary);
+        command::finish(run.args(["etcd-snapshot", verb, "--name", name]), timeout).await.map(drop)
+    }
+
     /// How long it has been there; `None` if it has been replaced since it was found.
     pub fn age(&self, root: &Root) -> Option<Duration> {
         let file = root
@@ -47,9 +59,7 @@ impl Installed {
             .metadata()
             .ok()
             .filter(|file| (file.len(), file.mtime()) == self.stamp)?;
-        // A package keeps a file's modification time, and cannot keep this one.
-        let since_epoch = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
-        (SystemTime::UNIX_EPOCH + since_epoch).elapsed().ok()
+        change_time(&file)?.elapsed().ok()
     }
 }
 

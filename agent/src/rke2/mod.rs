@@ -6,6 +6,7 @@ pub mod datastore;
 mod installed;
 mod key_table;
 pub mod keys;
+pub mod kube_vip;
 pub mod log;
 mod named_files;
 mod network;

@@ -123,6 +123,8 @@ pub struct Progress {
     /// The cluster was created with our chart values for the pod network.
     #[serde(default)]
     pub pod_network: bool,
+    /// containerd uses SELinux unless a setting says otherwise. It is chosen once, since pods keep their labels.
+    pub selinux: Option<bool>,
     /// It has been part of a cluster, and so never creates one, whatever becomes of its data.
     pub member: bool,
     /// RKE2 has been ready once and its unit was enabled. From then on, starting it is systemd's job.

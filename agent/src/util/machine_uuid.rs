@@ -24,3 +24,10 @@ pub fn parse_uuid(text: &str) -> Option<Uuid> {
 pub fn same_machine(a: Uuid, b: Uuid) -> bool {
     a == b || a.to_bytes_le() == *b.as_bytes()
 }
+
+pub const VSPHERE_SCHEME: &str = "vsphere://";
+
+/// The Node's provider ID for a VM with this BIOS UUID.
+pub fn vsphere_provider_id(uuid: Uuid) -> String {
+    format!("{VSPHERE_SCHEME}{uuid}")
+}

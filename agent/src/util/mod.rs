@@ -31,6 +31,11 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     })
 }
 
+/// Without the brackets of an IPv6 address.
+pub fn host_of_url(url: &str) -> Option<String> {
+    Some(url::Url::parse(url).ok()?.host_str()?.trim_matches(['[', ']']).to_owned())
+}
+
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }

@@ -2,10 +2,22 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use nix::sys::statvfs::statvfs;
 
 #[derive(Clone, Debug)]
 pub struct Root(PathBuf);
+
+/// A file system's bytes, as measured at `folder`.
+pub struct Space<'a> {
+    pub folder: &'a Path,
+    pub free: u64,
+    pub total: u64,
+}
 
 impl Root {
     pub fn new(folder: Option<PathBuf>) -> Self {
@@ -66,6 +78,16 @@ impl Root {
         paths.sort();
         Ok(paths)
     }
+
+    /// Of the file system that holds `path`, or would. sysinfo would measure every mount, and so hang on one
+    /// pod's dead network volume.
+    pub fn space<'a>(&self, path: &'a Path) -> anyhow::Result<Space<'a>> {
+        let folder = path.ancestors().find(|path| self.exists(path)).unwrap_or(path);
+        let system =
+            statvfs(&self.join(folder)).with_context(|| format!("cannot measure {}", folder.display()))?;
+        let bytes = |blocks: u64| blocks.saturating_mul(system.fragment_size());
+        Ok(Space { folder, free: bytes(system.blocks_available()), total: bytes(system.blocks()) })
+    }
 }
 
 pub fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -93,4 +115,10 @@ pub fn read_file_limited(path: &Path, limit: usize) -> io::Result<String> {
         return Err(io::Error::other("it is not a regular file"));
     }
     read_limited(File::open(path)?, limit)
+}
+
+/// When the inode last changed. A copy or a package can keep a file's modification time, but not this one.
+pub fn change_time(file: &fs::Metadata) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH
+        .checked_add(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?))
 }

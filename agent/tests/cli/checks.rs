@@ -25,7 +25,8 @@ fn test_code() -> String {
 
 #[test]
 fn every_check_is_named_by_a_test() {
-    let waivers = Regex::new(r"ignore[-_]checks\W+\[[^\]]*\]").unwrap();
+    // A waiver, and a line that expects a pass, raise nothing.
+    let waivers = Regex::new(r#"ignore[-_]checks\W+\[[^\]]*\]|.*"pass".*"#).unwrap();
     let code = waivers.replace_all(&test_code(), "").into_owned();
     let page = std::fs::read_to_string(in_crate("../docs/checks.md")).unwrap();
     let ids: Vec<_> =
@@ -98,12 +99,11 @@ fn coredns_config() -> &'static str {
     "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: rke2-coredns, namespace: kube-system}}"
 }
 
-/// This id is a switch: it is never raised, and ignoring it leaves the chart's values to the spec.
 #[test]
 fn the_tolerations_can_be_left_to_a_manifest() {
     let (node, id) = (Node::case("single-vcenter"), "spec.tolerations");
     let own = format!("manifests: {{dns: '{}'}}", coredns_config());
-    node.amend(&own).assert_refuses(2, id);
+    node.amend(&own).assert_refuses(2, "[spec.tolerations]");
     node.amend(&format!("{own}\nignore-checks: [{id}]")).apply();
     assert!(!node.path(&format!("{MANIFESTS}/rke2-init-chart-rke2-coredns.yaml")).exists());
 }

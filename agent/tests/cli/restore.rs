@@ -52,6 +52,16 @@ fn the_newest_is_told_by_its_name_and_half_written_files_are_left_out() {
 }
 
 #[test]
+fn doctor_warns_until_there_is_a_recent_snapshot() {
+    let node = Node::joined("nutanix-green");
+    node.write(&format!("{FOLDER}/old-cp-1700000100"), "");
+    assert!(node.run(&["doctor"]).out.contains("warning[snapshot.age]"));
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    node.write(&format!("{FOLDER}/new-cp-{now}"), "");
+    assert!(!node.run(&["doctor"]).out.contains("warning[snapshot.age]"));
+}
+
+#[test]
 fn a_snapshot_that_cannot_be_restored_is_refused_with_its_cause_and_nothing_changes() {
     let node = Node::joined("single-vcenter");
     let whole = snapshot(&token(&node));

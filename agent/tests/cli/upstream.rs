@@ -61,6 +61,26 @@ fn selinux_is_used_by_a_new_node_that_has_the_policy() {
 }
 
 #[test]
+fn a_joined_node_keeps_its_choice_when_the_selinux_policy_comes_or_goes() {
+    const POLICY: &str = "usr/share/selinux/packages/rke2.pp";
+    for had_policy in [false, true] {
+        let node = Node::case("nutanix-green");
+        node.write("sys/fs/selinux/enforce", "1");
+        node.write("etc/selinux/config", "SELINUX=enforcing\n");
+        let switch = |is_on| if is_on { node.write(POLICY, "") } else { node.remove(POLICY) };
+        switch(true);
+        switch(had_policy);
+        node.settle_in();
+        switch(!had_policy);
+        node.run(&["apply"]).expect(0, "Nothing to change");
+        assert_eq!(node.config()["selinux"] == true, had_policy);
+        let is_told = |node: &Node| node.run(&["doctor"]).out.contains("[host.old-default]");
+        assert_eq!(is_told(&node), !had_policy);
+        assert!(!is_told(node.amend("rke2: {selinux: true}")));
+    }
+}
+
+#[test]
 fn pod_security_keeps_the_exemptions_of_rke2s_cis_profile() {
     let exempt = |node: &Node| {
         node.apply();

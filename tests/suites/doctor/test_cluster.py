@@ -69,6 +69,12 @@ def shared_system_uuid(scenario):
     scenario.objects["cp-2"]["status"]["nodeInfo"]["systemUUID"] = WORKER.swapped_uuid.upper()
 
 
+@fault("cluster.version-skew", "there is worker-1 (v1.35.1+rke2r1)")
+def worker_newer_than_a_server(scenario):
+    for name, version in (("cp-2", "v1.34.1+rke2r1"), ("worker-1", "v1.35.1+rke2r1")):
+        scenario.objects[name]["status"]["nodeInfo"]["kubeletVersion"] = version
+
+
 @fault("cluster.zone-spread", "losing north/b stops")
 def two_of_three_servers_in_one_zone(scenario):
     scenario.objects["cp-3"]["metadata"]["labels"][ZONE] = "b"

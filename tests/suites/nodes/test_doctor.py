@@ -52,4 +52,5 @@ def test_a_worker_is_examined_from_its_host_to_its_node(first_server, worker):
 
     worker.give(specs.agent(cluster={"token": "mistyped-password"}))
     worker.wait_for_finding("change.credential")
-    assert "rejects the token" in doctor(worker).said("change.credential")
+    report = doctor(worker)
+    assert "rejects the token" in report.said("change.credential") and "is stopped" in report.said("node.service")

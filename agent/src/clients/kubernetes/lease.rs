@@ -1,5 +1,7 @@
 //! A Lease: a kubelet's heartbeat, or a lock.
 
+use std::time::SystemTime;
+
 use serde::Deserialize;
 
 use super::Meta;
@@ -21,6 +23,10 @@ pub struct LeaseSpec {
 }
 
 impl Lease {
+    pub fn renewed(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339(self.spec.renew_time.as_ref()?).ok()
+    }
+
     pub fn collection(namespace: &str) -> String {
         format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases")
     }

@@ -175,6 +175,6 @@ impl Node {
         let arguments: Vec<String> =
             serde_json::from_str(self.metadata.annotation("rke2.io/node-args")?).ok()?;
         let url = arguments.iter().skip_while(|argument| *argument != "--server").nth(1)?;
-        Some(url::Url::parse(url).ok()?.host_str()?.trim_matches(['[', ']']).to_owned())
+        crate::util::host_of_url(url)
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::ask::NodeReply;
-use crate::clients::kubernetes::{Api, Node, Listing, Watch};
+use crate::clients::kubernetes::{Api, Listing, Node, Watch};
 use crate::util::backoff::Backoff;
 
 /// A watch can die without a sign, so one that has been quiet for longer is not believed.

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::{FutureExt, LocalBoxFuture};
-use ipnet::IpNet;
 use tokio::process::Command;
 
 use crate::clients::systemd::Activity;
@@ -14,6 +13,7 @@ use crate::finding::Finding;
 use crate::finding::catalog::join::OTHER_CLUSTER;
 use crate::node::execute::update_state;
 use crate::node::gate::{self, JoinRequest};
+use crate::node::host::vip_release;
 use crate::node::observe::AdminFiles;
 use crate::node::pipeline::Evaluation;
 use crate::rke2::Role;
@@ -38,7 +38,7 @@ pub struct Lookout {
 #[derive(Clone, PartialEq)]
 enum Job {
     Look { request_id: String, is_alone: bool },
-    Leave { binary: PathBuf, data_dir: PathBuf, vip: Option<IpAddr> },
+    Leave { killall: PathBuf, data_dir: PathBuf, vip: Option<IpAddr> },
 }
 
 impl Lookout {
@@ -54,8 +54,8 @@ impl Lookout {
                 (Some(Job::Look { is_alone, .. }), Some(decision)) => {
                     Some(look(root.clone(), decision.join.clone(), is_alone, known).boxed_local())
                 }
-                (Some(Job::Leave { binary, data_dir, vip }), _) => {
-                    Some(leave(binary, data_dir, vip, known).boxed_local())
+                (Some(Job::Leave { killall, data_dir, vip }), _) => {
+                    Some(leave(killall, data_dir, vip, known).boxed_local())
                 }
                 _ => None,
             };
@@ -77,7 +77,7 @@ fn job(evaluation: &Evaluation, unit: Activity) -> Option<Job> {
     let is_ignored = verdict.spec().is_some_and(|spec| spec.ignores_id(OTHER_CLUSTER.id));
     match &evaluation.state()?.progress.creation {
         Creation::GaveWay { vip, .. } if is_held => Some(Job::Leave {
-            binary: observed.facts.rke2.as_ref()?.binary.clone(),
+            killall: observed.facts.rke2.as_ref()?.killall(),
             data_dir: observed.data_dir.clone(),
             vip: *vip,
         }),
@@ -113,16 +113,18 @@ async fn count_nodes(root: &Root) -> anyhow::Result<usize> {
     Ok(AdminFiles::find(root).connect(API_TIMEOUT).await?.nodes().await?.len())
 }
 
-/// RKE2's pods outlive its unit, and a killed kube-vip leaves the VIP on the interface.
-async fn leave(binary: PathBuf, data_dir: PathBuf, vip: Option<IpAddr>, known: Vec<Finding>) -> Vec<Finding> {
+async fn leave(
+    killall: PathBuf,
+    data_dir: PathBuf,
+    vip: Option<IpAddr>,
+    known: Vec<Finding>,
+) -> Vec<Finding> {
     let words = |words: &[&str]| words.iter().map(OsString::from).collect::<Vec<_>>();
     let mut variable = OsString::from("--setenv=RKE2_DATA_DIR=");
     variable.push(data_dir);
-    let mut commands = vec![
-        words(&["systemctl", "stop", Role::Server.unit()]),
-        vec![variable, binary.with_file_name("rke2-killall.sh").into()],
-    ];
-    commands.extend(vip.map(|vip| words(&["ip", "address", "flush", "to", &IpNet::from(vip).to_string()])));
+    let mut commands =
+        vec![words(&["systemctl", "stop", Role::Server.unit()]), vec![variable, killall.into()]];
+    commands.extend(vip.map(|vip| [words(&["ip"]), vip_release(vip).into()].concat()));
     let mut pace = LATER;
     loop {
         let mut findings = Vec::new();

@@ -8,7 +8,7 @@ use crate::clients::kubernetes::Node;
 use crate::node::pipeline::Evaluation;
 use crate::spec::{PLATFORM_LABEL, Spec};
 use crate::state::Cloud;
-use crate::util::machine_uuid::{parse_uuid, same_machine};
+use crate::util::machine_uuid::{VSPHERE_SCHEME, parse_uuid, same_machine};
 
 pub struct CheckedNode {
     pub name: String,
@@ -51,7 +51,7 @@ impl CheckedNode {
     }
 
     pub fn other(node: &Node) -> Self {
-        let claimed = node.spec.provider_id.strip_prefix("vsphere://").and_then(parse_uuid);
+        let claimed = node.spec.provider_id.strip_prefix(VSPHERE_SCHEME).and_then(parse_uuid);
         let is_vm =
             claimed.is_some() || node.is_uninitialised() || node.metadata.label(PLATFORM_LABEL.0).is_some();
         let uuids = match (claimed, parse_uuid(&node.machine().system_uuid)) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::clients::ceph::{Crush, CephStatus, Usage};
+use crate::clients::ceph::{CephStatus, Crush, Usage};
 use crate::clients::kubernetes::Node;
 use crate::commands::retire::plan::room::shortfalls;
 use crate::node::layers::wire::{ANSWER, Answer, ClusterRecord};

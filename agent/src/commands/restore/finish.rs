@@ -7,7 +7,6 @@ use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::process::Command;
 
 use super::reset::{self, aside};
 use super::server::Server;
@@ -26,9 +25,10 @@ use crate::rke2::{NAMESPACE, Role, key, paths};
 use crate::spec::VCenter;
 use crate::state::Cloud;
 use crate::state::restore::{RestoreGoal, RestoreRecord};
+use crate::util::joined;
+use crate::util::machine_uuid::vsphere_provider_id;
 use crate::util::print::say;
 use crate::util::secret::Secret;
-use crate::util::{command, joined};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -41,7 +41,7 @@ async fn absent_servers(api: &Api, server: &Server<'_>, record: &RestoreRecord) 
     let mut absent = Vec::new();
     for node in api.servers().await?.into_iter().filter(|node| node.name() != server.pins.name.as_str()) {
         let lease = api.get::<Lease>(&Lease::path_of_node(node.name())).await?;
-        let renewed = lease.and_then(|lease| humantime::parse_rfc3339(&lease.spec.renew_time?).ok());
+        let renewed = lease.and_then(|lease| lease.renewed());
         if renewed.is_none_or(|renewed| renewed < record.began_at()) {
             absent.push(node);
         }
@@ -64,7 +64,7 @@ pub async fn delete_lost_nodes(server: &Server<'_>, record: &RestoreRecord) -> a
 /// Whether the Node of this server's name has another VM's provider ID, which can never change.
 fn is_of_lost_vm(node: &Node, server: &Server, record: &RestoreRecord) -> bool {
     let created = node.metadata.creation_timestamp.as_ref().and_then(|at| humantime::parse_rfc3339(at).ok());
-    let is_other = |uuid| !node.spec.provider_id.eq_ignore_ascii_case(&format!("vsphere://{uuid}"));
+    let is_other = |uuid| !node.spec.provider_id.eq_ignore_ascii_case(&vsphere_provider_id(uuid));
     let is_lost = match server.pins.cloud {
         Cloud::BuiltIn => false,
         _ if record.on_fresh_vm => true,
@@ -207,9 +207,11 @@ async fn take_snapshot(server: &Server<'_>, record: &RestoreRecord) -> anyhow::R
             .filter(is_ours)
             .filter_map(|snapshot| snapshot.path)
             .try_for_each(std::fs::remove_file)?;
-        let mut save = Command::new(server.rke2()?);
-        save.args(["etcd-snapshot", "save", "--name", "restored"]);
-        command::finish(&mut save, server.timeout).await.context("cannot take a snapshot")?;
+        server
+            .rke2()?
+            .snapshot("save", "restored", server.timeout)
+            .await
+            .context("cannot take a snapshot")?;
         ensure!(
             is_saved().await?,
             "RKE2 has not saved a snapshot; `kubectl get etcdsnapshotfile -o yaml` says why"

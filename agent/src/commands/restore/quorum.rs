@@ -62,12 +62,7 @@ async fn memberships(server: &Server<'_>) -> Vec<Vec<(String, IpAddr)>> {
     let from_supervisors = from_supervisors.into_iter().flatten().filter_map(|view| view.members);
     let voting = |members: Vec<EtcdMember>| {
         let voters = members.iter().filter(|member| !member.is_learner);
-        Vec::from_iter(voters.filter_map(|member| {
-            Some((
-                member.name.rsplit_once('-').map_or(&*member.name, |(node, _)| node).to_owned(),
-                member.address()?,
-            ))
-        }))
+        Vec::from_iter(voters.filter_map(|member| Some((member.node_name().to_owned(), member.address()?))))
     };
     let lists = distinct(from_etcd.into_iter().flatten().chain(from_supervisors).map(voting));
     if !lists.is_empty() {

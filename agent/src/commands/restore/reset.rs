@@ -5,12 +5,12 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use ipnet::IpNet;
 use tokio::process::Command;
 
 use super::server::Server;
 use super::staging::ResetInput;
 use crate::clients::etcd;
+use crate::node::host::vip_release;
 use crate::node::observe::setup::Launch;
 use crate::node::render::assignment;
 use crate::rke2::{Role, paths};
@@ -44,7 +44,7 @@ pub async fn stop(server: &Server<'_>) -> anyhow::Result<()> {
     // The unit exists only if a run was killed during the reset.
     let _ = stop_unit(server, RESET_UNIT).await;
     // The script's exit code is that of its last clean-up, so its work is judged by etcd's port.
-    let mut killall = Command::new(server.killall()?);
+    let mut killall = Command::new(server.rke2()?.killall());
     let script = command::finish(killall.env("RKE2_DATA_DIR", &server.pins.data_dir), server.timeout).await;
     if let Some(address) = server.pins.addresses.first()
         && etcd::is_listening(*address).await
@@ -52,9 +52,8 @@ pub async fn stop(server: &Server<'_>) -> anyhow::Result<()> {
         script?;
         bail!("etcd still runs here after rke2-killall.sh");
     }
-    // A killed kube-vip leaves the VIP on the interface.
     if let Some(vip) = &server.spec.cluster.vip {
-        command::run("ip", ["address", "flush", "to", &IpNet::from(vip.address).to_string()]).await?;
+        command::run("ip", vip_release(vip.address)).await?;
     }
     Ok(())
 }
@@ -89,7 +88,7 @@ pub async fn reset(server: &Server<'_>, record: &RestoreRecord) -> anyhow::Resul
         absent_as_none(fs::remove_file(server.in_data_dir(marker)))?;
     }
     let launch = Reader::strict(server.root, |host| Launch::read(host, Role::Server))?;
-    let mut words = vec![server.rke2()?.display().to_string(), "server".into()];
+    let mut words = vec![server.rke2()?.binary.display().to_string(), "server".into()];
     words.extend(launch.words);
     words.extend(["--cluster-reset", "--server=", "--etcd-s3=false", "--log="].map(Into::into));
     if let RestoreGoal::Snapshot(_) = record.goal {

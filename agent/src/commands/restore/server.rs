@@ -14,7 +14,7 @@ use crate::node::decide::{Phase, Request};
 use crate::node::observe::Observation;
 use crate::node::pipeline::{Driver, Evaluation, evaluate};
 use crate::node::snapshots::Snapshots;
-use crate::rke2::{Role, Settings, Token, key};
+use crate::rke2::{Installed, Role, Settings, Token, key};
 use crate::spec::Spec;
 use crate::state::Pins;
 use crate::state::restore::{RestoreGoal, RestoreRecord};
@@ -90,7 +90,7 @@ impl<'a> Server<'a> {
             _ if has_other_datastore => {
                 ("this cluster's data is not in RKE2's etcd", "restore that datastore by its own means")
             }
-            _ if self.root.is_live() && !self.killall().is_ok_and(|script| self.root.exists(script)) => {
+            _ if self.root.is_live() && !self.rke2().is_ok_and(|rke2| self.root.exists(rke2.killall())) => {
                 ("RKE2 and its rke2-killall.sh are not both installed", "install RKE2 again")
             }
             RestoreGoal::Rejoin if self.spec.cluster.supervisors().is_empty() => {
@@ -127,12 +127,8 @@ impl<'a> Server<'a> {
         self.pins.data_dir.join(path)
     }
 
-    pub fn rke2(&self) -> anyhow::Result<&Path> {
-        Ok(&self.evaluation.observed.facts.rke2.as_ref().context("RKE2 is not installed")?.binary)
-    }
-
-    pub fn killall(&self) -> anyhow::Result<PathBuf> {
-        Ok(self.rke2()?.with_file_name("rke2-killall.sh"))
+    pub fn rke2(&self) -> anyhow::Result<&Installed> {
+        self.evaluation.observed.facts.rke2.as_ref().context("RKE2 is not installed")
     }
 
     pub fn driver(&self) -> Driver {

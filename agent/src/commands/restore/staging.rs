@@ -6,7 +6,6 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use nix::sys::statvfs::statvfs;
 use zip::ZipArchive;
 
 use super::refuse;
@@ -19,6 +18,7 @@ use crate::rke2::paths;
 use crate::state::restore::RestoreGoal;
 use crate::util::exit::Exit;
 use crate::util::print::{complain, say};
+use crate::util::root::Space;
 use crate::util::root::{Root, absent_as_none};
 
 const MIB: u64 = 1 << 20;
@@ -244,15 +244,12 @@ fn examine(
 
 fn check_room(server: &Server, below_data_dir: &str, needed: u64) -> anyhow::Result<()> {
     let folder = server.in_data_dir(below_data_dir);
-    let existing = folder.ancestors().find(|path| server.root.exists(path)).unwrap_or(&folder);
-    let system = statvfs(&server.root.join(existing))
-        .with_context(|| format!("cannot measure {}", existing.display()))?;
-    let free = system.blocks_available().saturating_mul(system.fragment_size());
+    let Space { folder, free, .. } = server.root.space(&folder)?;
     if free >= needed {
         return Ok(());
     }
     let message =
-        format!("{} has {} free, and the restore needs {}", existing.display(), in_mib(free), in_mib(needed));
+        format!("{} has {} free, and the restore needs {}", folder.display(), in_mib(free), in_mib(needed));
     refuse(ROOM.found(message, "make room there, or grow the disk"))
 }
 

@@ -22,6 +22,8 @@ pub struct Decision {
     pub token: Token,
     pub cloud: Cloud,
     pub defaults: Defaults,
+    /// The default for RKE2's `selinux`.
+    pub selinux: bool,
     /// Set where the cluster was created with these values.
     pub pod_network: Option<PodNetwork>,
     pub ranges: Ranges,

@@ -8,6 +8,7 @@ use crate::finding::Finding;
 use crate::finding::catalog::join::{FOUNDING, PEERS};
 use crate::finding::catalog::node::{NEW_CLUSTER, REFOUNDING, TOKEN};
 use crate::node::gate::{self, JoinRequest, join_address};
+use crate::node::host::selinux::Selinux;
 use crate::node::observe::Observation;
 use crate::node::render::PodNetwork;
 use crate::rke2::{Token, key};
@@ -90,7 +91,11 @@ pub fn decide(
         let cluster_lacks_it = matches!(route, Some(Route::Join { pod_network: false, .. }));
         progress.pod_network =
             pod_network.is_some() && ownership.defaults(observed) >= Defaults::V2 && !cluster_lacks_it;
+        progress.selinux = None;
     }
+    let can_use_selinux =
+        ownership.defaults(observed) >= Defaults::V2 && facts.host.selinux == Selinux::WithPolicy;
+    let selinux = *progress.selinux.get_or_insert(can_use_selinux);
     let itself = || own_supervisor(&addresses);
     let server = (!creates).then(|| via.or_else(|| join_address(spec, &addresses)).unwrap_or_else(itself));
     // With a `server`, RKE2 would look for etcd there, and leave this server's SQLite database behind.
@@ -112,6 +117,7 @@ pub fn decide(
         token,
         cloud,
         defaults: ownership.defaults(observed),
+        selinux,
         pod_network: if progress.pod_network { pod_network } else { None },
         admission,
         join,

@@ -116,3 +116,8 @@ impl Written {
         self.paths.iter().any(|written| written == path)
     }
 }
+
+/// The arguments with which `ip` takes the VIP off its interface, where a killed kube-vip leaves it.
+pub fn vip_release(vip: std::net::IpAddr) -> [std::ffi::OsString; 4] {
+    ["address", "flush", "to", &ipnet::IpNet::from(vip).to_string()].map(Into::into)
+}

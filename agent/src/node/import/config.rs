@@ -3,9 +3,9 @@
 use super::Import;
 use crate::finding::Finding;
 use crate::finding::catalog::node::IMPORT;
-use crate::node::observe::setup::vip_address;
 use crate::node::observe::{Facts, Platform, Setup};
 use crate::rke2::keys::{self, Owner, ValueKind};
+use crate::rke2::kube_vip::vip_address;
 use crate::rke2::{Family, Role, Setting, Settings, key, key_of_variable};
 use crate::spec::Provider;
 use crate::util::{distinct, joined};

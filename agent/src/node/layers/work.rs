@@ -21,7 +21,6 @@ use crate::node::publish::{self, Publisher};
 use crate::node::status::Report;
 use crate::state::notes;
 use crate::util::backoff::Backoff;
-use crate::util::command;
 use crate::util::root::Root;
 
 const AFTER_FAILURE: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
@@ -233,11 +232,7 @@ impl Work<'_> {
 
     async fn snapshot(&self) -> anyhow::Result<()> {
         let rke2 = Observation::find_rke2(self.root).await.context("RKE2 is not installed")?;
-        let run = async |verb| {
-            let mut command = tokio::process::Command::new(&rke2.binary);
-            command::finish(command.args(["etcd-snapshot", verb, "--name", SNAPSHOT_NAME]), LONGEST_SNAPSHOT)
-                .await
-        };
+        let run = async |verb| rke2.snapshot(verb, SNAPSHOT_NAME, LONGEST_SNAPSHOT).await;
         run("save").await?;
         // RKE2 never prunes such snapshots unasked. One too many is no reason to halt.
         let _ = run("prune").await;

@@ -121,7 +121,7 @@ async fn lease(api: &KubeletApi, pins: &Pins, unit: &Unit) -> anyhow::Result<()>
     let lease: Lease =
         api.get(&Lease::path_of_node(pins.name.as_str())).await?.context("there is none yet")?;
     // The kubelet stamps it by this machine's clock.
-    let renewed = humantime::parse_rfc3339(&lease.spec.renew_time.unwrap_or_default())?;
+    let renewed = lease.renewed().context("it has no time")?;
     let age = SystemTime::now().duration_since(renewed).unwrap_or_default();
     ensure!(age <= unit.age(), "its last renewal was before RKE2 started");
     ensure!(age <= LEASE_DURATION, "its last renewal is over {LEASE_DURATION:?} old");

@@ -23,7 +23,6 @@ use std::path::{Path, PathBuf};
 use crate::finding::Finding;
 use crate::finding::catalog::host::UNREADABLE;
 use crate::node::host::data_disk::DataDisk;
-use crate::node::host::selinux::Selinux;
 use crate::node::host::{HostedNode, Needs};
 use crate::rke2::{Installed, Setting, Settings, key};
 use crate::spec::Spec;
@@ -81,9 +80,9 @@ impl Facts {
         settings
     }
 
-    /// The host has RKE2's SELinux policy, and no setting says whether containerd uses it.
-    pub fn leaves_selinux_unused(&self, spec: &Spec) -> bool {
-        self.host.selinux == Selinux::WithPolicy && !self.with_units_settings(spec).has(key!("selinux"))
+    /// No setting says whether containerd uses SELinux.
+    pub fn leaves_selinux_open(&self, spec: &Spec) -> bool {
+        !self.with_units_settings(spec).has(key!("selinux"))
     }
 
     /// What the host fixes ask for under this spec.

@@ -1,7 +1,6 @@
 //! All that one pass reads from the disk: the spec, the host and our own record.
 
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
@@ -13,7 +12,7 @@ use crate::spec::{Draft, Inputs};
 use crate::state::restore::RestoreRecord;
 use crate::state::{Boot, Machine, PAUSE_FILE, Salt, State, TemplateRecord};
 use crate::util::reader::Reader;
-use crate::util::root::Root;
+use crate::util::root::{Root, change_time};
 
 pub struct Observation {
     pub draft: Draft,
@@ -98,17 +97,10 @@ impl Observation {
     }
 }
 
-/// Files that were there at the first pass came together, from cloud-init or the template. A copy may keep its
-/// source's modification time, so this goes by the inode's.
+/// Files that were there at the first pass came together, from cloud-init or the template.
 fn age_of_change(root: &Root, files: &[PathBuf]) -> Option<Duration> {
     static FIRST_PASS: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
     let first_pass = *FIRST_PASS;
-    let changed = |path| {
-        let file = root.join(path).metadata().ok()?;
-        Some(
-            SystemTime::UNIX_EPOCH
-                + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?),
-        )
-    };
+    let changed = |path| change_time(&root.join(path).metadata().ok()?);
     files.iter().filter_map(changed).filter(|at| *at > first_pass).max()?.elapsed().ok()
 }

@@ -115,8 +115,10 @@ impl Driver {
             let kept = evaluation
                 .plan()
                 .map_or(Ok(Vec::new()), |plan| execute::commit(root, &lock, &evaluation.observed, plan));
-            if (kept.is_ok() || evaluation.verdict.joined) && evaluation.observed.facts.unreadable.is_empty()
-            {
+            // An adoption looks past the dangers, so one that is refused has not shown that they are gone.
+            let has_judged = evaluation.observed.facts.unreadable.is_empty()
+                && !(request.adopt && evaluation.verdict.stop.is_some());
+            if (kept.is_ok() || evaluation.verdict.joined) && has_judged {
                 notes::HOLD.set(root, hold.as_ref())?;
             }
             kept

@@ -7,13 +7,14 @@ use crate::rke2::key;
 use crate::rke2::paths::CONFIG_FILE;
 use crate::rke2::{Setting, Settings};
 use crate::spec::{PLATFORM_LABEL, Spec};
-use crate::state::{Cloud, Defaults, File, Kind};
+use crate::state::{Cloud, File, Kind};
+use crate::util::machine_uuid::vsphere_provider_id;
 
 pub fn file(spec: &Spec, facts: &Facts, decision: &Decision) -> anyhow::Result<File> {
     let mut config = settings(spec, decision);
     // RKE2 would publish it on the Node, so it goes in the unit's environment.
     config.0.shift_remove(key!("etcd-s3-session-token"));
-    if decision.defaults >= Defaults::V2 && facts.leaves_selinux_unused(spec) {
+    if decision.selinux && facts.leaves_selinux_open(spec) {
         config.set(key!("selinux"), Setting::Flag(true));
     }
     let entries = config.0.into_iter().map(|(key, setting)| (key.name, setting.to_json()));
@@ -46,7 +47,9 @@ pub fn settings(spec: &Spec, decision: &Decision) -> Settings {
 
 fn kubelet_arguments(decision: &Decision) -> Vec<String> {
     let cloud = match decision.cloud {
-        Cloud::Vsphere { provider_id: Some(uuid) } => Some(format!("provider-id=vsphere://{uuid}")),
+        Cloud::Vsphere { provider_id: Some(uuid) } => {
+            Some(format!("provider-id={}", vsphere_provider_id(uuid)))
+        }
         // It follows RKE2's own flag, so the Node registers without the `uninitialized` taint.
         Cloud::NonVmware => Some("cloud-provider=".into()),
         _ => None,

@@ -32,6 +32,7 @@ use crate::spec::NodeName;
 use crate::state::vcenter_check::VcenterCheck;
 use crate::state::{Cloud, notes};
 use crate::util::distinct;
+use crate::util::machine_uuid::vsphere_provider_id;
 use crate::util::root::Root;
 use crate::util::timestamp::Timestamp;
 
@@ -170,7 +171,7 @@ impl Report {
             ca_expires: expiry.authorities,
             platform: observed.facts.dmi.platform,
             uuid: observed.draft.spec().and_then(|spec| spec.node.vm_uuid).or(observed.facts.dmi.uuid()),
-            provider_id: vm.map(|uuid| format!("vsphere://{uuid}")),
+            provider_id: vm.map(vsphere_provider_id),
             restart_pending,
             layers: observed.draft.layers.clone(),
             checked: Checked {
@@ -185,6 +186,10 @@ impl Report {
         };
         report.set_phase(phase);
         report
+    }
+
+    pub fn is_rke2_down(&self) -> bool {
+        self.unit.as_ref().is_some_and(Unit::is_down)
     }
 
     /// Goes on from a running RKE2 to real success.

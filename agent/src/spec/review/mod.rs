@@ -15,8 +15,11 @@ pub(super) use api_server::api_server_files;
 
 use super::{Cluster, Draft, Spec};
 use crate::finding::Finding;
+use crate::finding::catalog::node::SECOND_VIP;
 use crate::finding::catalog::spec::{ADDRESS, LABEL, RKE2, UNWORKABLE, VALUE};
+use crate::rke2::kube_vip::{is_kube_vip, vip_address};
 use crate::rke2::{ConfigFile, Version};
+use crate::util::yaml::to_json_documents;
 
 /// What is known of the node. Away from it, that is nothing.
 #[derive(Default)]
@@ -38,6 +41,7 @@ fn review(spec: &Spec, around: &Surroundings, files: &BTreeMap<PathBuf, String>)
         api_server::check(&effective, files, &mut found);
         charts::check(&effective, around, &mut found);
         found.extend(vip_among_peers(&spec.cluster));
+        found.extend(second_kube_vip(spec));
         found.extend(values::advertised_address(&spec.rke2, &effective.rke2));
     }
     found.retain(|finding| !spec.ignores(finding));
@@ -52,6 +56,19 @@ fn vip_among_peers(cluster: &Cluster) -> Option<Finding> {
         let fix = "give the VIP a free address, and list only the servers' own addresses as peers";
         UNWORKABLE.found(message, fix).at("cluster.vip.address")
     })
+}
+
+fn second_kube_vip(spec: &Spec) -> Option<Finding> {
+    let vip = spec.cluster.vip.as_ref()?.address;
+    let holds_it = |text: &str| {
+        let objects = to_json_documents(text.as_bytes()).unwrap_or_default();
+        objects.iter().any(|object| is_kube_vip(object) && vip_address(object) == Some(vip))
+    };
+    let mut texts = spec.manifests.iter().map(|(name, manifest)| (name, manifest.text.expose()));
+    let (name, _) = texts.find(|(_, text)| text.contains("kube-vip") && holds_it(text))?;
+    let message = format!("the manifest {name} already runs a kube-vip that holds {vip}");
+    let fix = format!("write `endpoint: {vip}` in place of `vip`, or remove that manifest");
+    Some(SECOND_VIP.found(message, fix).at("cluster.vip"))
 }
 
 impl Draft {

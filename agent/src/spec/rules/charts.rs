@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::finding::Finding;
 use crate::finding::catalog::spec::{
-    CHART_SECRET, CLOUD_CONTROLLER, MANIFEST, NO_EFFECT, OWN_SECRET, OWNED_KEY, VALUE,
+    CHART_SECRET, CLOUD_CONTROLLER, MANIFEST, NO_EFFECT, OWN_SECRET, OWNED_KEY, TOLERATIONS, VALUE,
 };
 use crate::rke2::charts::{CALICO_CHART, COREDNS_CHART, CPI_CHART, CSI_CHART};
 use crate::rke2::{Cni, key};
@@ -108,19 +108,26 @@ fn holds_secret(value: &Value, secrets: &[&Secret]) -> bool {
 }
 
 fn one_config_per_chart(spec: &Spec, found: &mut Vec<Finding>) {
+    const OURS: &str = "rke2-init";
     let ours = crate::spec::configured_charts(spec);
-    let mut owners: HashMap<&str, String> =
-        ours.iter().map(|chart| (chart.as_str(), "rke2-init".into())).collect();
+    let mut owners: HashMap<&str, String> = ours.iter().map(|chart| (chart.as_str(), OURS.into())).collect();
     for (name, manifest) in &spec.manifests {
         for chart in manifest.objects.iter().filter_map(|object| object.configured_chart()) {
             if let Some(owner) = owners.insert(chart, format!("the manifest {name}")) {
                 let message =
                     format!("a chart has one HelmChartConfig, and {owner} already writes that of {chart}");
-                let mut fix = format!("move the values to `charts.{chart}`");
-                if [COREDNS_CHART, CALICO_CHART].contains(&chart) && !spec.charts.contains_key(chart) {
-                    fix += ", or add `spec.tolerations` to `ignore-checks` and set the tolerations yourself";
-                }
-                found.push(MANIFEST.found(message, fix).at(format!("manifests.{name}")));
+                let fix = format!("move the values to `charts.{chart}`");
+                let has_only_tolerations = owner == OURS
+                    && [COREDNS_CHART, CALICO_CHART].contains(&chart)
+                    && !spec.charts.contains_key(chart);
+                let finding = if has_only_tolerations {
+                    let other =
+                        ", or add `spec.tolerations` to `ignore-checks` and set the tolerations yourself";
+                    TOLERATIONS.found(message, fix + other)
+                } else {
+                    MANIFEST.found(message, fix)
+                };
+                found.push(finding.at(format!("manifests.{name}")));
             }
         }
     }

@@ -238,7 +238,9 @@ fn scalar_style(style: ScalarStyle, tag: Option<&Tag>) -> Style {
     match style {
         _ if tag.is_some_and(is_binary) => Style::Binary,
         ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => Style::Block,
-        ScalarStyle::Plain { .. } if !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) => Style::Plain,
+        ScalarStyle::Plain { .. } if !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")) => {
+            Style::Plain
+        }
         _ => Style::Quoted,
     }
 }

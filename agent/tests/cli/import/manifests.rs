@@ -108,6 +108,9 @@ fn an_imported_kube_vip_runs_once_and_unchanged() {
     node.take_over();
     assert_eq!((daemon_sets(&node), node.foreign_manifests().len()), (before, 0));
     assert_eq!(node.config()["server"], "https://192.0.2.10:9345");
+
+    node.amend("cluster: {endpoint: null, vip: {address: 192.0.2.10}}")
+        .assert_refuses(2, "[node.second-vip]");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::finding::catalog::node::{PROVIDER_ID, READY, TAINTS, UNINITIALIZED};
 use crate::node::status::node::unmet;
 use crate::spec::{Provider, Spec};
 use crate::state::Cloud;
+use crate::util::machine_uuid::vsphere_provider_id;
 
 /// `tagged` is what the CPI would read from vCenter now.
 pub fn examine(
@@ -22,7 +23,7 @@ pub fn examine(
     outcomes: &mut Outcomes,
 ) {
     let (actual, on_vsphere) = (&node.spec.provider_id, spec.provider == Provider::Vsphere);
-    let possible: Vec<_> = subject.uuids.iter().map(|uuid| format!("vsphere://{uuid}")).collect();
+    let possible: Vec<_> = subject.uuids.iter().copied().map(vsphere_provider_id).collect();
     let expected =
         if on_vsphere { possible.iter().find(|id| *id == actual).or(possible.first()) } else { None };
     let cloud = if on_vsphere && !subject.is_vm() { Cloud::NonVmware } else { Cloud::External };

@@ -49,7 +49,7 @@ pub async fn examine(root: &Root, evaluation: &Evaluation) -> Section {
                     .map(Ok),
             );
         }
-        if let Some(verdict) = service(&status, spec) {
+        if let Some(verdict) = service(&status, spec, evaluation.verdict.joined) {
             add(&node::SERVICE, Ok(verdict));
         }
         if root.is_live() {
@@ -71,10 +71,7 @@ pub async fn examine(root: &Root, evaluation: &Evaluation) -> Section {
             outcomes.attempt(&DISK_UUIDS, os.and_then(|os| system::disk_uuids(&os)));
         }
         let decision = evaluation.verdict.decision();
-        decision
-            .iter()
-            .flat_map(|it| old_defaults::find(spec, facts, it.defaults))
-            .for_each(|it| outcomes.found(it));
+        decision.iter().flat_map(|it| old_defaults::find(spec, facts, it)).for_each(|it| outcomes.found(it));
         outcomes.attempt(&PORTS, ports::ports(root, spec));
     }
     outcomes.attempt(&MEMORY, resources::memory(root));
@@ -106,13 +103,17 @@ fn vouched_for(evaluation: &Evaluation, status: &status::Report) -> [(Check, Res
 }
 
 /// `None` where RKE2 is not due to run, or another finding says why it does not.
-fn service(status: &status::Report, spec: &Spec) -> Option<PassOrFinding> {
+fn service(status: &status::Report, spec: &Spec, has_joined: bool) -> Option<PassOrFinding> {
     let fix = format!("see `journalctl -u rke2-init -u {}`", spec.role.unit());
     match status.phase {
         Phase::Running => Some(Ok(format!("{} is up", spec.role.unit()))),
         Phase::Pending if status.findings.iter().any(|finding| finding.is(&node::DRIFT)) => None,
         Phase::Pending | Phase::Joining | Phase::Starting | Phase::Stopped => {
             Some(Err(node::SERVICE.found(status.headline(), fix)))
+        }
+        // The accepted spec is in force, so nothing in the one on disk explains it.
+        Phase::Refused if has_joined && status.is_rke2_down() => {
+            Some(Err(node::SERVICE.found(format!("{} is stopped", spec.role.unit()), fix)))
         }
         _ => None,
     }

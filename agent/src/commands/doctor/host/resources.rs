@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use nix::sys::statvfs::statvfs;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::commands::doctor::outcome::PassOrFinding;
@@ -58,21 +57,17 @@ pub fn cpus(root: &Root) -> Result<PassOrFinding> {
     })
 }
 
-/// On each file system that holds etcd, images or pods' volumes. sysinfo would measure every mount,
-/// and so hang on one pod's dead network volume.
+/// On each file system that holds etcd, images or pods' volumes.
 pub fn disk_space(root: &Root, data_dir: &Path) -> Result<PassOrFinding> {
     let mut least = f64::INFINITY;
     for folder in
         [data_dir.join(paths::CONTAINERD), data_dir.join(paths::SERVER_DB), paths::KUBELET_FOLDER.into()]
     {
-        let existing = folder.ancestors().find(|path| root.exists(path)).unwrap_or(&folder);
-        let system = statvfs(&root.join(existing))
-            .with_context(|| format!("cannot measure {}", existing.display()))?;
-        let gib = in_gib(system.blocks_available() as f64 * system.fragment_size() as f64);
-        let percent = 100.0 * system.blocks_available() as f64 / system.blocks() as f64;
+        let space = root.space(&folder)?;
+        let (gib, percent) = (in_gib(space.free as f64), 100.0 * space.free as f64 / space.total as f64);
         if gib < MIN_FREE_GIB || percent < EVICTION_PERCENT {
             return Ok(Err(DISK_SPACE.found(
-                format!("{} has {gib:.1} GiB ({percent:.0}%) free", existing.display()),
+                format!("{} has {gib:.1} GiB ({percent:.0}%) free", space.folder.display()),
                 format!("free or add space: keep {MIN_FREE_GIB} GiB, and the kubelet evicts pods below {EVICTION_PERCENT}%"),
             )));
         }

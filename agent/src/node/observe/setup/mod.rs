@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::foreign::{drop_ins_of, read_config};
 use super::{Rke2State, host_name};
+use crate::rke2::kube_vip::is_kube_vip;
 use crate::rke2::{ConfigFile, Role, Setting, Settings, key, paths};
 use crate::spec::MAX_FILE;
 use crate::util::reader::Reader;
@@ -126,28 +127,10 @@ impl Setup {
     pub fn kube_vips(&self) -> impl Iterator<Item = (&ManifestFile, &Value)> {
         let files = self.manifests.iter().chain(&self.static_pods);
         let files = files.filter(|file| matches!(file.origin, Origin::Foreign | Origin::Linked));
-        files.flat_map(|file| file.objects.iter().map(move |object| (file, object))).filter(|(_, object)| {
-            let images = containers(object).map(|container| &container["image"]);
-            let names = images.chain([&object["spec"]["chart"]]).filter_map(Value::as_str);
-            names
-                .filter_map(|name| name.rsplit('/').next()?.split([':', '@']).next())
-                .any(|name| matches!(name, "kube-vip" | "kube-vip-iptables") || name.ends_with("-kube-vip"))
-        })
+        files
+            .flat_map(|file| file.objects.iter().map(move |object| (file, object)))
+            .filter(|(_, object)| is_kube_vip(object))
     }
-}
-
-/// The address that this kube-vip holds.
-pub fn vip_address(kube_vip: &Value) -> Option<IpAddr> {
-    let variables = containers(kube_vip).filter_map(|container| container["env"].as_array()).flatten();
-    let addresses =
-        variables.filter(|variable| variable["name"] == "address" || variable["name"] == "vip_address");
-    addresses.filter_map(|variable| variable["value"].as_str()).find_map(|address| address.parse().ok())
-}
-
-/// The containers of a Pod, or of a workload's pods.
-fn containers(object: &Value) -> impl Iterator<Item = &Value> {
-    let pod = object.pointer("/spec/template").unwrap_or(object);
-    pod["spec"]["containers"].as_array().into_iter().flatten()
 }
 
 fn other_files(host: &Reader, settings: &Settings) -> Vec<PathBuf> {
@@ -196,6 +179,6 @@ fn etcd_address(host: &Reader, data_dir: &Path) -> Option<IpAddr> {
     // RKE2 writes the first key only until the member has started once, and puts loopback first in the second.
     let lists = ["initial-advertise-peer-urls", "listen-peer-urls"].map(|key| config.get(key));
     let urls = lists.into_iter().flatten().filter_map(yaml::YamlNode::text).flat_map(|list| list.split(','));
-    urls.filter_map(|url| url::Url::parse(url).ok()?.host_str()?.trim_matches(['[', ']']).parse().ok())
+    urls.filter_map(|url| crate::util::host_of_url(url)?.parse().ok())
         .find(|address: &IpAddr| !address.is_loopback() && !address.is_unspecified())
 }
