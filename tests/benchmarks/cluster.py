@@ -126,7 +126,9 @@ def on_simulated_daemons(scratch: Path) -> Iterator[Row]:
         def dry_run(mirrors: int, runs: int) -> Row:
             hosts = {f"registry-{n}.example.com": {"endpoint": [f"https://m{n}.example.com"]} for n in range(mirrors)}
             layer.write_text(yaml.safe_dump({"registries": {"mirrors": hosts}}))
-            measure = f"`cluster apply --dry-run` of {layer.stat().st_size:,} bytes on {daemons.count:,} simulated nodes"
+            measure = (
+                f"`cluster apply --dry-run` of {layer.stat().st_size:,} bytes on {daemons.count:,} simulated nodes"
+            )
             return Row(measure, duration(median_seconds(partial(command, "apply", layer, "--dry-run"), runs)))
 
         for count in (20, 200):

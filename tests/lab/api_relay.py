@@ -11,6 +11,7 @@ import ssl
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
 from lab.kube import Json
 
@@ -25,7 +26,7 @@ class ApiRelay:
         self.port, self.tls, self.after_write = port, tls, after_write
         self.requests = self.bytes = 0
 
-    def __enter__(self) -> ApiRelay:
+    def __enter__(self) -> Self:
         self._listener, self._ended = socket.create_server(("127.0.0.1", 0)), threading.Event()
         self._thread = threading.Thread(target=asyncio.run, args=[self._serve()])
         self._thread.start()

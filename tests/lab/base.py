@@ -39,6 +39,7 @@ def run(
     """Captures a command's output. `env` adds to ours. With `check`, a failure raises with what was printed."""
     done = subprocess.run(
         command,
+        check=False,
         input=stdin,
         capture_output=True,
         text=True,

@@ -84,7 +84,7 @@ def main() -> int:
             try:
                 for row in importlib.import_module(f"benchmarks.{name}").measure(Path(scratch)):
                     print(row, flush=True)
-            except Exception:  # The other benchmarks are still worth their minutes.
+            except Exception:  # noqa: BLE001 The other benchmarks are still worth their minutes.
                 traceback.print_exc()
                 failed = True
     return int(failed)

@@ -7,7 +7,7 @@ import subprocess
 import threading
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from lab.base import free_port, run, wait_for
 
@@ -68,7 +68,7 @@ class Ceph:
         self._daemons: dict[str, subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
 
-    def __enter__(self) -> Ceph:
+    def __enter__(self) -> Self:
         self.folder.mkdir(parents=True)
         return self
 

@@ -38,7 +38,8 @@ def run_until(
         peers: dict[socket.socket, socket.socket] = {}
         output, has_acted = b"", False
         while True:
-            ready = select.select([pipe, listener, *peers], [], [])[0]
+            sources: list[int | socket.socket] = [pipe, listener, *peers]
+            ready = select.select(sources, [], [])[0]
             received = {source: receive(source) for source in peers if source in ready}
             while select.select([pipe], [], [], 0)[0]:
                 if not (chunk := os.read(pipe, 1 << 16)):

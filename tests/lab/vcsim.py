@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from lab.base import CACHE, run
 
@@ -111,7 +111,7 @@ class Simulator:
         self.setup, self._program = setup, program
         self._log = Path(tempfile.mkdtemp(prefix="vcsim-", dir=folder)) / "calls"
 
-    def __enter__(self) -> Simulator:
+    def __enter__(self) -> Self:
         pipe, env = subprocess.PIPE, {"TMPDIR": str(self._log.parent)}
         self._process = subprocess.Popen([self._program], stdin=pipe, stdout=pipe, text=True, env=env)
         paths = {"certificate": self.setup.tls.pem, "key": self.setup.tls.key, "call_log": self._log}

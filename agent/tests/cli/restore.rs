@@ -55,10 +55,10 @@ fn the_newest_is_told_by_its_name_and_half_written_files_are_left_out() {
 fn doctor_warns_until_there_is_a_recent_snapshot() {
     let node = Node::joined("nutanix-green");
     node.write(&format!("{FOLDER}/old-cp-1700000100"), "");
-    assert!(node.run(&["doctor"]).out.contains("warning[snapshot.age]"));
+    assert!(node.run(&["doctor"]).out.contains("WARN    snapshot.age"));
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     node.write(&format!("{FOLDER}/new-cp-{now}"), "");
-    assert!(!node.run(&["doctor"]).out.contains("warning[snapshot.age]"));
+    assert!(!node.run(&["doctor"]).out.contains("WARN    snapshot.age"));
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn a_joined_node_keeps_its_choice_when_the_selinux_policy_comes_or_goes() {
         switch(!had_policy);
         node.run(&["apply"]).expect(0, "Nothing to change");
         assert_eq!(node.config()["selinux"] == true, had_policy);
-        let is_told = |node: &Node| node.run(&["doctor"]).out.contains("[host.old-default]");
+        let is_told = |node: &Node| node.run(&["doctor"]).out.contains("host.old-default");
         assert_eq!(is_told(&node), !had_policy);
         assert!(!is_told(node.amend("rke2: {selinux: true}")));
     }

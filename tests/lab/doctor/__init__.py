@@ -8,4 +8,4 @@ assert doctor_lab.show(scenario).doctor().problems() == {"vcenter.hardware-versi
 from lab.doctor.doctor_lab import DoctorLab, Report, open_doctor_lab
 from lab.doctor.scenario import Scenario
 
-__all__ = ["Report", "Scenario", "DoctorLab", "open_doctor_lab"]
+__all__ = ["DoctorLab", "Report", "Scenario", "open_doctor_lab"]

@@ -21,7 +21,7 @@ from lab.doctor import scenario as scenarios
 from lab.doctor.scenario import MARKER, PASSWORDS, SERVER, TOKEN, WORKER, Machine, Scenario
 from lab.kube import Cluster, Json, path_of
 from lab.objects import custom_kind
-from lab.vcsim import Simulator, Setup, certificate
+from lab.vcsim import Setup, Simulator, certificate
 
 SPEC = "etc/rke2-init/config.yaml"
 HOSTS = ("127.0.0.1", "localhost")

@@ -9,7 +9,7 @@ from typing import Any
 
 from lab.kube import Json
 from lab.objects import pod, workload
-from lab.vcsim import Nic, Tag, Vm, Setup
+from lab.vcsim import Nic, Setup, Tag, Vm
 
 REGION, ZONE = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"
 UNINITIALIZED = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}

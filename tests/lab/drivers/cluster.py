@@ -19,7 +19,7 @@ from lab.doctor.scenario import CPI, CSI, CSI_NODE, SERVER, UNINITIALIZED, Machi
 from lab.drivers.pod import PROGRAMS, Pod
 from lab.kube import Cluster, Json
 from lab.rendered import Rendered, helm_template, upstream
-from lab.vcsim import Simulator, Setup, certificate
+from lab.vcsim import Setup, Simulator, certificate
 
 T = TypeVar("T")
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from types import TracebackType
+from typing import Self
 
 from lab.base import CACHE, run, wait_for
 from lab.kube import BIN
@@ -40,7 +41,7 @@ class Network:
             f"address add {GATEWAY}/24 dev switch",
         )
 
-    def __enter__(self) -> Network:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from lab.nodes import Network, Node, specs
 from lab.nodes.node import Json
-from lab.vcsim import Nic, Simulator, Vm, Setup, certificate
+from lab.vcsim import Nic, Setup, Simulator, Vm, certificate
 
 
 @contextlib.contextmanager

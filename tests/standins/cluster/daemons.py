@@ -9,6 +9,7 @@ import secrets
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Self
 
 from lab.base import wait_for
 from lab.fleet import RECORD
@@ -51,7 +52,7 @@ class Daemons:
         self._locks: dict[str, threading.Lock] = {}
         self._pings: dict[str, str] = {}
 
-    def __enter__(self) -> Daemons:
+    def __enter__(self) -> Self:
         watch = "--raw=/api/v1/nodes?watch=true"
         command = [BIN / "kubectl", f"--kubeconfig={self.cluster.kubeconfig}", "get", watch]
         self._watch = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
@@ -102,7 +103,7 @@ class Daemons:
 
     def _respond(self, name: str) -> None:
         with self._locks[name]:
-            first = {"version": "0.2.0", "phase": "ready", "layers": {}}
+            first: Json = {"version": "0.2.0", "phase": "ready", "layers": {}}
             answer = self._answers.get(name, first) | {"ping": self._pings[name], "plan": None}
             record = self._record()
             if proposal := record.get("proposal"):

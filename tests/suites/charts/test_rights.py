@@ -79,4 +79,6 @@ def test_the_charts_accounts_may_do_all_that_upstream_allows(cluster, ours):
     for chart in "rancher-vsphere-cpi", "rancher-vsphere-csi":
         objects = helm_template(chart, ours.values(chart))
         cluster.kubectl("apply", "--server-side", "--filename=-", stdin=yaml.safe_dump_all(objects))
-    assert {account: denied(cluster, account, UPSTREAM[account]) for account in UPSTREAM} == dict.fromkeys(UPSTREAM, [])
+    assert {account: denied(cluster, account, UPSTREAM[account]) for account in UPSTREAM} == {
+        key: [] for key in UPSTREAM
+    }

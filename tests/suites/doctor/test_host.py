@@ -103,7 +103,9 @@ def test_the_text_shows_each_fault_with_its_fix_and_counts_the_rest(doctor_lab, 
     scenario.change_vm(version="vmx-13")
     doctor_lab.show(scenario)
     brief, full = (run(*doctor_lab.command("doctor", *more), check=False).stdout for more in ([], ["--all"]))
-    assert re.search(r"^vm cp-1: 7 of 8 passed\n  FAIL    vcenter.hardware-version: .*\n +fix: upgrade", brief, re.M)
+    assert re.search(
+        r"^vm cp-1: 7 of 8 passed\n  FAIL    vcenter.hardware-version: .*\n +fix: upgrade", brief, re.MULTILINE
+    )
     passed = int(re.search(r"\n1 failed, 0 warned, 0 could not be checked, (\d+) passed\n$", brief)[1])
     assert (brief.count("  pass "), full.count("  pass ")) == (0, passed)
     assert not any(text in full for text in (MARKER, "\x1b"))

@@ -8,7 +8,7 @@ import pytest
 from lab.base import rounds
 from lab.fleet import Fleet
 from lab.nodes import Network
-from lab.vcsim import Nic, Simulator, Vm, Setup, certificate
+from lab.vcsim import Nic, Setup, Simulator, Vm, certificate
 
 VCENTER_PORT = 8989
 

@@ -372,9 +372,13 @@ def test_killed_after_each_step_it_resumes_with_one_restart_each(fleet):
             print(output, killed_after[-1:])
             assert runs[-1].returncode in (0, -9), output
     in_turns = {
-        f"{step} {whose}" for step in ("set turns", "ping for", "clear turns") for whose in ("snapshot", "server", "agent")
+        f"{step} {whose}"
+        for step in ("set turns", "ping for", "clear turns")
+        for whose in ("snapshot", "server", "agent")
     }
-    assert in_turns | {"set proposal", "set rollout", "cordon", "uncordon", "set layers", "clear rollout"} <= {*killed_after}
+    assert in_turns | {"set proposal", "set rollout", "cordon", "uncordon", "set layers", "clear rollout"} <= {
+        *killed_after
+    }
     assert (fleet.starts(), outages) == ({node.name: 1 for node in fleet.nodes}, ONE_AT_A_TIME)
     assert all(node.config()["debug"] for node in fleet.nodes)
     assert not any(node["spec"].get("unschedulable") for node in fleet.find("/api/v1/nodes")["items"])

@@ -87,7 +87,7 @@ def test_units_are_up_before_rke2_even_without_the_daemon(node):
     node.wait_for_event("ready")
     up = int(node.unit("storage", "ActiveEnterTimestampMonotonic"))
     assert 0 < up < int(node.unit("rke2-server", "ExecMainStartTimestampMonotonic"))
-    assert "warning[host.daemon]" in node.cli("doctor").stdout
+    assert "WARN    host.daemon" in node.cli("doctor").stdout
 
 
 def test_a_parameter_that_does_not_take_effect_holds_the_first_start(node):

@@ -20,7 +20,9 @@ STOPPING, STARTED = "de5b426a63be47a7b6ac3eaac82e2f6f", "39f53479d3a045ac8e11786
 
 def times(node, message):
     """When systemd said so of RKE2's unit. All nodes share one clock."""
-    lines = node.journal("--output=json", f"MESSAGE_ID={message}", "UNIT=rke2-server.service", "UNIT=rke2-agent.service")
+    lines = node.journal(
+        "--output=json", f"MESSAGE_ID={message}", "UNIT=rke2-server.service", "UNIT=rke2-agent.service"
+    )
     return [int(json.loads(line)["__MONOTONIC_TIMESTAMP"]) for line in lines.splitlines()]
 
 

@@ -21,7 +21,7 @@ FILES = (
     "cred/ipsec.psk",
 )
 CLOCK_SKEW = 3
-NEWER = "newer than datastore and could cause a cluster outage. Remove the file(s) from disk and restart to be recreated from datastore."  # noqa: E501
+NEWER = "newer than datastore and could cause a cluster outage. Remove the file(s) from disk and restart to be recreated from datastore."
 
 
 def failed(cause: object) -> FatalError:

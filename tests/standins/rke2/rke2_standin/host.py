@@ -98,7 +98,7 @@ def exit_on_error(action: Callable[[], object]) -> None:
         log("fatal", str(error))
         record("fatal", message=str(error))
         os._exit(1)
-    except Exception:
+    except Exception:  # noqa: BLE001
         traceback.print_exc()
         os._exit(2)
 

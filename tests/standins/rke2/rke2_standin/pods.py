@@ -30,7 +30,7 @@ def flag_error(program: str, words: tuple[str, ...]) -> str:
     """What the real program says against these flags. A machine without the programs accepts all."""
     if not (words and (PROGRAMS / program).exists()):
         return ""
-    done = subprocess.run([PROGRAMS / program, *words, "--version"], capture_output=True, text=True)
+    done = subprocess.run([PROGRAMS / program, *words, "--version"], check=False, capture_output=True, text=True)
     return done.stderr if done.returncode else ""
 
 
@@ -57,7 +57,7 @@ def remove(config: Config, *names: str) -> None:
 
 def stop(name: str) -> None:
     if is_running(name):
-        subprocess.run(["systemctl", "stop", f"pod-{name}.service"], capture_output=True)
+        subprocess.run(["systemctl", "stop", f"pod-{name}.service"], check=False, capture_output=True)
         (RUNNING / name).unlink(missing_ok=True)
 
 
@@ -73,7 +73,7 @@ def launch(name: str, command: list[str]) -> None:
     }
     options = [f"--property={key}={value}" for key, value in properties.items()]
     start = ["systemd-run", "--no-block", "--collect", f"--unit=pod-{name}", *options, *command]
-    done = subprocess.run(start, capture_output=True, text=True)
+    done = subprocess.run(start, check=False, capture_output=True, text=True)
     if done.returncode:
         raise RetryError(done.stderr)
 

@@ -35,7 +35,7 @@ def restore(config: Config, member: Member, snapshot: Path) -> None:
     identity = [f"--name={name}", f"--initial-cluster={name}={member.peer_url}"]
     places = [f"--initial-advertise-peer-urls={member.peer_url}", f"--data-dir={member.folder}"]
     command = [f"{pods.PROGRAMS}/etcdctl", "snapshot", "restore", str(snapshot), *identity, *places]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
     if done.returncode:
         raise FatalError(f"Error: start managed database: {done.stderr.splitlines()[-1].removeprefix('Error: ')}")
 

@@ -29,7 +29,7 @@ def write_snapshot(config: Config, path: Path) -> str:
     trust = [f"--cacert={tls}/server-ca.crt", f"--cert={tls}/client.crt", f"--key={tls}/client.key"]
     command = [f"{pods.PROGRAMS}/etcdctl", "--endpoints=https://127.0.0.1:2379", "--command-timeout=1m", *trust]
     path.parent.mkdir(parents=True, exist_ok=True)
-    done = subprocess.run([*command, "snapshot", "save", str(plain)], capture_output=True, text=True)
+    done = subprocess.run([*command, "snapshot", "save", str(plain)], check=False, capture_output=True, text=True)
     if done.returncode:
         return done.stderr.splitlines()[-1]
     if plain != path:
