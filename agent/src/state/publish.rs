@@ -55,7 +55,7 @@ pub enum EditKind {
 }
 
 /// The default stands for a manifest that the spec does not have.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct ManifestVersion {
     /// The checksum of the rendered text, as an Addon shows it.

@@ -14,7 +14,7 @@ pub trait Choice: Copy + std::fmt::Display + 'static {
 macro_rules! choice {
     ($(#[doc = $about:literal])* $name:ident { $first:ident = $first_word:literal $(, $variant:ident = $word:literal)* $(,)? }) => {
         $(#[doc = $about])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub enum $name {
             #[serde(rename = $first_word)]
             $first,

@@ -21,14 +21,13 @@ pub mod timestamp;
 pub mod tls;
 pub mod yaml;
 
-/// The items in order, each once. For short lists.
-pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    items.into_iter().fold(Vec::new(), |mut kept, item| {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-        kept
-    })
+use std::hash::Hash;
+
+use indexmap::IndexSet;
+
+/// The items in order, each once.
+pub fn distinct<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    IndexSet::<T>::from_iter(items).into_iter().collect()
 }
 
 /// Without the brackets of an IPv6 address.

@@ -1,5 +1,7 @@
 //! Text that must not be shown.
 
+use std::hash::{Hash, Hasher};
+
 use secrecy::{ExposeSecret, SecretString};
 
 pub const MASK: &str = "<secret>";
@@ -21,5 +23,13 @@ impl Secret {
 impl PartialEq for Secret {
     fn eq(&self, other: &Self) -> bool {
         self.expose() == other.expose()
+    }
+}
+
+impl Eq for Secret {}
+
+impl Hash for Secret {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.expose().hash(state);
     }
 }

@@ -32,7 +32,10 @@ fn every_check_is_named_by_a_test() {
     let ids: Vec<_> =
         page.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0)).collect();
     assert!(ids.len() > 200, "only {} ids were found", ids.len());
-    let is_named = |id: &&str| code.contains(&format!("\"{id}\"")) || [format!("[{id}]"), format!(" {id}\"")].iter().any(|form| code.contains(form));
+    let is_named = |id: &&str| {
+        code.contains(&format!("\"{id}\""))
+            || [format!("[{id}]"), format!(" {id}\"")].iter().any(|form| code.contains(form))
+    };
     assert_eq!(Vec::from_iter(ids.into_iter().filter(|id| !is_named(id))), [""; 0]);
 }
 

@@ -34,8 +34,8 @@ fn one_that_redefines_the_node_holds_rke2_whatever_the_spec() {
 fn a_refused_adoption_leaves_the_hold() {
     let node = Node::joined("two-vcenters");
     node.write(DROP_IN, "node-name: cp-9");
-    node.amend("role: [").run(&["apply"]).expect(3, "node.drop-in-clash");
-    node.run(&["apply", "--adopt"]).expect(2, "spec.syntax");
+    node.amend("rke2: {cluster-domain: other.local}").run(&["apply"]).expect(3, "node.drop-in-clash");
+    node.run(&["apply", "--adopt"]).expect(3, "node.pinned");
     assert!(node.path("run/rke2-init/hold").exists());
 }
 

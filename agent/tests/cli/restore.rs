@@ -54,10 +54,10 @@ fn the_newest_is_told_by_its_name_and_half_written_files_are_left_out() {
 #[test]
 fn doctor_warns_until_there_is_a_recent_snapshot() {
     let node = Node::joined("nutanix-green");
-    node.write(&format!("{FOLDER}/old-cp-1700000100"), "");
+    node.write(&format!("{FOLDER}/old-cp-1700000100"), snapshot(""));
     assert!(node.run(&["doctor"]).out.contains("WARN    snapshot.age"));
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    node.write(&format!("{FOLDER}/new-cp-{now}"), "");
+    node.write(&format!("{FOLDER}/new-cp-{now}"), snapshot(""));
     assert!(!node.run(&["doctor"]).out.contains("WARN    snapshot.age"));
 }
 

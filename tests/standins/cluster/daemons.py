@@ -103,8 +103,8 @@ class Daemons:
 
     def _respond(self, name: str) -> None:
         with self._locks[name]:
-            first: Json = {"version": "0.2.0", "phase": "ready", "layers": {}}
-            answer = self._answers.get(name, first) | {"ping": self._pings[name], "plan": None}
+            first = {"version": "0.2.0", "phase": "ready", "layers": {}}
+            answer: Json = self._answers.get(name, first) | {"ping": self._pings[name], "plan": None}
             record = self._record()
             if proposal := record.get("proposal"):
                 answer["plan"] = {"revision": proposal["revision"], "restart": ["registries.mirrors"]}

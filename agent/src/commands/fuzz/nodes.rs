@@ -57,7 +57,7 @@ impl ScratchNode {
 pub fn spec(packed: &[u8]) -> bool {
     let node = ScratchNode::new();
     node.unpack(packed);
-    node.run(&["plan"]) == Some(Exit::Done)
+    node.run(&["plan"]).is_some_and(|exit| exit != Exit::BadInput)
 }
 
 pub fn user_data(bytes: &[u8]) -> bool {

@@ -6,9 +6,9 @@ use crate::finding::catalog::host::FIX;
 use crate::node::host::{Action, ActionStep};
 use crate::node::plan::Plan;
 use crate::spec::Draft;
+use crate::util::command;
 use crate::util::reader::Reader;
 use crate::util::root::Root;
-use crate::util::{command, distinct};
 
 #[derive(Default)]
 pub struct HostFixer {
@@ -30,8 +30,12 @@ impl HostFixer {
         if self.pending.is_empty() || !plan.changes.is_empty() {
             self.done.clear();
         }
-        let planned = plan.actions.iter().filter(|action| !self.done.contains(action)).cloned();
-        let due = distinct(self.pending.drain(..).filter(still_pending).chain(planned));
+        let mut due: Vec<_> = self.pending.drain(..).filter(still_pending).collect();
+        for action in &plan.actions {
+            if !self.done.contains(action) && !due.contains(action) {
+                due.push(action.clone());
+            }
+        }
         let mut failures = Vec::new();
         for action in due {
             let failure = perform(root, systemd, &action).await.err();

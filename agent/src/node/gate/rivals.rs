@@ -10,7 +10,7 @@ use crate::finding::catalog::join::OTHER_CLUSTER;
 use crate::state::Creation;
 use crate::util::distinct;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Rival {
     pub address: SocketAddr,
     /// `None` unless it accepts our token.

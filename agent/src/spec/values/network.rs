@@ -12,7 +12,7 @@ use crate::util::yaml::YamlNode;
 
 const SUPERVISOR_PORT: u16 = 9345;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Host {
     Name(String),
     Address(IpAddr),
@@ -79,7 +79,7 @@ impl Word for Port {
 }
 
 /// Where an RKE2 supervisor listens. It prints as the URL that RKE2 takes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Endpoint {
     pub host: Host,
     pub port: u16,
