@@ -33,7 +33,8 @@ def costs(scratch: Path, count: int) -> tuple[float, float]:
     node.take_over().check_returncode()
     # A folder has no running RKE2, so `doctor` exits 1.
     bundle = ("sh", "-c", '"$@"; test -s "$6"', "-", *program, "doctor", "--bundle", output)
-    bundling = hyperfine(*bundle, runs=10, prepare=clear)
+    # It asks the node's example address, which must not leave this machine.
+    bundling = hyperfine(*bundle, runs=10, prepare=clear, inside=("unshare", "--net"))
     return importing, bundling
 
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
+use super::Masker;
 use super::decode::{Decoder, Places};
 use super::merge::merge;
 use super::sources::{CONFIG_FILE, Inputs, Source};
@@ -12,7 +14,7 @@ use crate::finding::catalog::spec::{FILE_UNCHECKED, KEY, MISSING, SYNTAX};
 use crate::util::secret::Secret;
 use crate::util::yaml::{self, Map, Place, Value, YamlNode};
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Draft {
     spec: Option<StoredSpec>,
     pub findings: Vec<Finding>,
@@ -28,6 +30,7 @@ pub struct Draft {
     pub layers: BTreeMap<String, String>,
     /// Nothing is wrong but that a file which the spec names does not exist, and it may still come.
     pub awaits_file: bool,
+    masker: OnceLock<Masker>,
     pub(super) places: Places,
     pub(super) api_server_files: BTreeMap<PathBuf, String>,
     /// Files that look meant as part of the spec. The review reports them.
@@ -98,6 +101,7 @@ impl Draft {
         findings.dedup();
         let api_server_files = super::review::api_server_files(inputs, &spec.rke2);
         Self {
+            masker: OnceLock::new(),
             waivers: spec.ignore_checks.clone(),
             spec: (failures == 0).then(|| StoredSpec::new(spec, &tree, inputs.attached.take())),
             findings,
@@ -134,7 +138,7 @@ impl Draft {
 
     /// Masks this spec's secrets in text from elsewhere, such as a log line.
     pub fn mask(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, (_, secret)| secret.mask_in(&text))
+        self.masker.get_or_init(|| Masker::new(self.secrets.iter().map(|(_, secret)| secret))).mask(text)
     }
 }
 

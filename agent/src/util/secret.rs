@@ -1,7 +1,5 @@
 //! Text that must not be shown.
 
-use std::hash::{Hash, Hasher};
-
 use secrecy::{ExposeSecret, SecretString};
 
 pub const MASK: &str = "<secret>";
@@ -23,13 +21,5 @@ impl Secret {
 impl PartialEq for Secret {
     fn eq(&self, other: &Self) -> bool {
         self.expose() == other.expose()
-    }
-}
-
-impl Eq for Secret {}
-
-impl Hash for Secret {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.expose().hash(state);
     }
 }

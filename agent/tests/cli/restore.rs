@@ -53,7 +53,8 @@ fn the_newest_is_told_by_its_name_and_half_written_files_are_left_out() {
 
 #[test]
 fn doctor_warns_until_there_is_a_recent_snapshot() {
-    let node = Node::joined("nutanix-green");
+    let node = Node::case("nutanix-green");
+    node.amend("cluster: {endpoint: '127.0.0.1:1'}").settle_in();
     node.write(&format!("{FOLDER}/old-cp-1700000100"), snapshot(""));
     assert!(node.run(&["doctor"]).out.contains("WARN    snapshot.age"));
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();

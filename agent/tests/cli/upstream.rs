@@ -65,6 +65,7 @@ fn a_joined_node_keeps_its_choice_when_the_selinux_policy_comes_or_goes() {
     const POLICY: &str = "usr/share/selinux/packages/rke2.pp";
     for had_policy in [false, true] {
         let node = Node::case("nutanix-green");
+        node.write("etc/rke2-init/conf.d/10.yaml", "cluster: {endpoint: '127.0.0.1:1'}");
         node.write("sys/fs/selinux/enforce", "1");
         node.write("etc/selinux/config", "SELINUX=enforcing\n");
         let switch = |is_on| if is_on { node.write(POLICY, "") } else { node.remove(POLICY) };

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::charts::CONFIG;
 use super::{Concessions, Import, Part};
 use crate::node::observe::Setup;
@@ -18,7 +20,10 @@ pub fn carry(setup: &Setup, concessions: &Concessions, charts: &BTreeSet<String>
             import.leave(file.path.display(), why);
             continue;
         }
-        let is_in_charts = |object| charts.iter().any(|chart| is_named(object, CONFIG, chart));
+        let is_in_charts = |object: &Value| {
+            let name = object["metadata"]["name"].as_str();
+            name.is_some_and(|name| charts.contains(name) && is_named(object, CONFIG, name))
+        };
         let rest: Vec<_> = file.objects.iter().filter(|object| !is_in_charts(object)).cloned().collect();
         let text = if rest.len() == file.objects.len() {
             let text = file.text.replace("\r\n", "\n");

@@ -6,9 +6,8 @@ use regex::{Captures, Regex};
 
 use crate::node::observe::Observation;
 use crate::rke2::Setting;
-use crate::spec::StoredSpec;
+use crate::spec::{Masker, StoredSpec};
 use crate::state::spec_folder;
-use crate::util::distinct;
 use crate::util::root::Root;
 use crate::util::secret::{MASK, Secret};
 
@@ -20,7 +19,7 @@ const SHAPES: [&str; 3] = [
 ];
 
 pub struct Redactor {
-    secrets: Vec<Secret>,
+    secrets: Masker,
     shapes: Vec<Regex>,
     digest: Regex,
     /// A guess at a secret can be tested against its digest. A number still shows which digests are equal.
@@ -44,11 +43,9 @@ impl Redactor {
         // As JSON and RKE2's log quote them.
         let escaped =
             |secret: &Secret| Secret::new(&secret.expose().replace('\\', r"\\").replace('"', r#"\""#));
-        let mut secrets = distinct(secrets.iter().flat_map(|secret| [secret.clone(), escaped(secret)]));
-        // One secret may be a part of another.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
+        secrets.extend(Vec::from_iter(secrets.iter().map(escaped)));
         Ok(Self {
-            secrets,
+            secrets: Masker::new(&secrets),
             shapes: SHAPES.into_iter().map(Regex::new).collect::<Result<_, _>>()?,
             digest: Regex::new("[0-9a-f]{32,}")?,
             digests: HashMap::new(),
@@ -56,7 +53,7 @@ impl Redactor {
     }
 
     pub fn redact(&mut self, text: &str) -> String {
-        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| secret.mask_in(&text));
+        let mut text = self.secrets.mask(text);
         for shape in &self.shapes {
             text = shape.replace_all(&text, format!("${{1}}{MASK}${{after}}")).into_owned();
         }

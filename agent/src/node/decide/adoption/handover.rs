@@ -3,6 +3,7 @@
 //! RKE2 labels each object with the file that last applied it, and deletes only those with a file's own label that
 //! have left that file. So a replaced manifest is moved away whole: editing or emptying it would delete objects.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -46,13 +47,10 @@ impl Handover {
             replaced: drop_ins.iter().map(|file| (file.path.clone(), Kind::Config)).collect(),
             is_unchanged: false,
         };
-        let ours: Vec<_> = after
-            .manifests
-            .iter()
-            .filter(|file| file.origin == Origin::Ours)
-            .flat_map(|file| &file.objects)
-            .collect();
-        let successor = |object: &Value| ours.iter().find(|ours| identity(ours) == identity(object)).copied();
+        let ours = after.manifests.iter().filter(|file| file.origin == Origin::Ours);
+        let ours: HashMap<_, _> =
+            ours.flat_map(|file| &file.objects).rev().map(|it| (identity(it), it)).collect();
+        let successor = |object: &Value| ours.get(&identity(object)).copied();
         for file in before
             .manifests
             .iter()
@@ -78,14 +76,13 @@ impl Handover {
                 Origin::Ours | Origin::Bundled | Origin::Unused => {}
             }
         }
-        let is_in_a_file = |object| {
-            before.manifests.iter().flat_map(|file| &file.objects).any(|it| identity(it) == identity(object))
-        };
+        let in_files: HashSet<_> =
+            before.manifests.iter().flat_map(|file| &file.objects).map(identity).collect();
         let overwritten = before
             .cluster
             .objects
             .iter()
-            .filter(|object| successor(object).is_some() && !is_in_a_file(object));
+            .filter(|object| successor(object).is_some() && !in_files.contains(&identity(object)));
         found.extend(losses(overwritten, successor));
         handover
     }
