@@ -34,6 +34,15 @@ def user_data(role: str, ours: bool) -> str:
     return cloud_config({CONFIG: yaml.safe_dump(config)}, runcmd=[["systemctl", "enable", "--now", f"rke2-{role}"]])
 
 
+def golden_image(path: Path, ours: bool) -> Path:
+    """Booted once and cleaned, as Packer leaves a template."""
+    with NodeVm(template(path, rke2_init=ours), user_data="#cloud-config\n{}", hostname="template") as vm:
+        vm.wait_booted()
+        vm.sh("rke2-init seal" if ours else "cloud-init clean --logs; : >/etc/machine-id; rm -f /etc/ssh/ssh_host_*")
+        vm.power_off()
+    return path
+
+
 def start_of(vm: NodeVm, role: str) -> Start:
     vm.wait("test -e /var/log/rke2-standin.jsonl")
     start = vm.stamp(f"rke2-{role}.service", "InactiveExit")
@@ -81,7 +90,7 @@ def reboot(ours: Sequence[Start], peer: Sequence[Start]) -> Iterator[Row]:
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    goldens = {True: template(scratch / "ours.raw"), False: template(scratch / "peer.raw", rke2_init=False)}
+    goldens = {True: golden_image(scratch / "ours.raw", True), False: golden_image(scratch / "peer.raw", False)}
     starts: dict[tuple[str, bool], list[Start]] = defaultdict(list)
     with outside_server(scratch) as remotes:
         for number in range(ROUNDS):

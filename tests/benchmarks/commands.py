@@ -38,7 +38,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     run(binary(), "apply", "--root", root)
     yield from rows("two vCenters under `--root`", [binary(), "--root", root], [root])
 
-    with Network(build_image(scratch / "image"), real_disk=True) as network:
+    with Network(build_image(scratch / "image"), real_disk=True, real_control_plane=True) as network:
         node = network.node("cp-1").boot(specs.lone_server(provider="vsphere", vsphere=specs.VSPHERE))
         node.wait_until_joined().run("rke2-init", "apply", "--wait")
         # The daemon checks vCenter once after the first start, and records the outcome.

@@ -150,8 +150,11 @@ impl Daemon {
     async fn listen(&mut self, evaluation: &Evaluation) -> anyhow::Result<bool> {
         let mut has_grown =
             self.network.listen(evaluation.verdict.waits_for_host() && self.driver.root.is_live())?;
-        if let (Some(state), true) = (evaluation.state(), self.driver.root.is_live()) {
-            has_grown |= self.driver.effects.systemd.listen(state.pins.role).await?;
+        // A node that waits for its address reaches systemd meanwhile, so that its start need not.
+        let waiting = evaluation.observed.draft.spec().filter(|_| evaluation.verdict.waits_for_host());
+        let role = evaluation.state().map(|state| state.pins.role).or(waiting.map(|spec| spec.role));
+        if let (Some(role), true) = (role, self.driver.root.is_live()) {
+            has_grown |= self.driver.effects.systemd.listen(role).await?;
         }
         let mut interests = interests(evaluation, self.driver.configs());
         interests.extend(self.metrics.interests());

@@ -14,7 +14,7 @@ use crate::clients::systemd::Unit;
 use crate::finding::Finding;
 use crate::finding::catalog::node::HEALTH;
 use crate::rke2::keys::Key;
-use crate::rke2::{Role, Settings, key};
+use crate::rke2::{API_PORT, Role, Settings, key};
 use crate::state::Pins;
 use crate::util::root::Root;
 use crate::util::tls;
@@ -22,6 +22,7 @@ use crate::util::tls;
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// A kubelet renews its Lease every 10 seconds.
 const LEASE_DURATION: Duration = Duration::from_secs(40);
+const SECURE: (&str, [&str; 2]) = ("https", ["secure-port", "bind-address"]);
 
 /// Why an RKE2 that has sent READY is not healthy.
 #[derive(Default)]
@@ -56,6 +57,14 @@ pub async fn failing_components(pins: &Pins, settings: &Settings) -> Vec<Finding
     join_all(components.iter().map(probe)).await.into_iter().flatten().collect()
 }
 
+/// For a server that is not ready. RKE2 waits for its API server, and does not log why that is down.
+pub async fn failing_api_server(settings: &Settings) -> Option<Finding> {
+    if settings.is_on(key!("disable-apiserver")) {
+        return None;
+    }
+    probe(&component(settings, ("API server", key!("kube-apiserver-arg")), SECURE, API_PORT)?).await
+}
+
 pub async fn stale_lease(api: &KubeletApi, pins: &Pins, settings: &Settings, unit: &Unit) -> Option<Finding> {
     if !has_kubelet(pins, settings) {
         return None;
@@ -71,23 +80,23 @@ fn has_kubelet(pins: &Pins, settings: &Settings) -> bool {
     pins.role == Role::Agent || !settings.is_on(key!("disable-agent"))
 }
 
-/// Where each one listens follows its own arguments, so that a moved port is never taken for a failure.
+/// Where a component listens follows its own arguments, so that a moved port is never taken for a failure.
+fn component(
+    settings: &Settings,
+    (name, arguments): (&'static str, &'static Key),
+    (scheme, [port_flag, address_flag]): (&str, [&str; 2]),
+    default: u16,
+) -> Option<Component> {
+    let port = settings.argument(arguments, port_flag).and_then(|port| port.parse().ok()).unwrap_or(default);
+    let given = settings.argument(arguments, address_flag).and_then(|address| address.parse().ok());
+    let address = given.filter(|address: &IpAddr| !address.is_unspecified());
+    let at = SocketAddr::new(address.unwrap_or(Ipv4Addr::LOCALHOST.into()), port);
+    (port != 0).then(|| Component { name, arguments, url: format!("{scheme}://{at}/healthz") })
+}
+
 fn components(role: Role, settings: &Settings) -> Vec<Component> {
-    let component = |name, arguments, scheme, [port_flag, address_flag]: [&str; 2], default: u16| {
-        let port =
-            settings.argument(arguments, port_flag).and_then(|port| port.parse().ok()).unwrap_or(default);
-        let given = settings.argument(arguments, address_flag).and_then(|address| address.parse().ok());
-        let address = given.filter(|address: &IpAddr| !address.is_unspecified());
-        let at = SocketAddr::new(address.unwrap_or(Ipv4Addr::LOCALHOST.into()), port);
-        (port != 0).then(|| Component { name, arguments, url: format!("{scheme}://{at}/healthz") })
-    };
-    let mut all = vec![component(
-        "kubelet",
-        key!("kubelet-arg"),
-        "http",
-        ["healthz-port", "healthz-bind-address"],
-        10248,
-    )];
+    let plain = ("http", ["healthz-port", "healthz-bind-address"]);
+    let mut all = vec![component(settings, ("kubelet", key!("kubelet-arg")), plain, 10248)];
     for (name, arguments, switch, port) in [
         ("scheduler", key!("kube-scheduler-arg"), key!("disable-scheduler"), 10259),
         (
@@ -98,7 +107,7 @@ fn components(role: Role, settings: &Settings) -> Vec<Component> {
         ),
     ] {
         if role == Role::Server && !settings.is_on(switch) {
-            all.push(component(name, arguments, "https", ["secure-port", "bind-address"], port));
+            all.push(component(settings, (name, arguments), SECURE, port));
         }
     }
     all.into_iter().flatten().collect()

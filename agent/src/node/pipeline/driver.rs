@@ -17,6 +17,7 @@ use crate::node::observe::Observation;
 use crate::node::plan::{Change, Plan};
 use crate::node::publish::Intent;
 use crate::node::{layers, publish};
+use crate::rke2::Installed;
 use crate::state::notes;
 use crate::util::backoff::Backoff;
 use crate::util::root::Root;
@@ -29,6 +30,8 @@ pub struct Driver {
     host_fixes: actions::HostFixer,
     retry: Backoff,
     was_rke2_up: bool,
+    /// Until there is a state to record it, each pass would otherwise run RKE2 for its version.
+    rke2: Option<Installed>,
 }
 
 /// What the local half of a pass did.
@@ -79,6 +82,7 @@ impl Driver {
             host_fixes: actions::HostFixer::default(),
             retry: Backoff::local(),
             was_rke2_up: false,
+            rke2: None,
         }
     }
 
@@ -89,7 +93,11 @@ impl Driver {
     /// The local work: the hold, the files and the host fixes. It waits for nothing on the network.
     pub async fn converge(&mut self, request: Request) -> Pass {
         let root = &self.root;
-        let rke2 = Observation::find_rke2(root).await;
+        let rke2 = match &self.rke2 {
+            Some(known) => Installed::find(root, Some(known)).await,
+            None => Observation::find_rke2(root).await,
+        };
+        self.rke2.clone_from(&rke2);
         let adoptee = Adoptee::read(root, request).await;
         let lock = crate::state::locks::writer(root).await;
         let observed = adoptee.add_to(Observation::with_rke2(root, &self.configs, rke2));

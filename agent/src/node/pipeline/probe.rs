@@ -64,15 +64,18 @@ pub async fn probe(
     let steady_in =
         clock.healthy.map(|(_, moment)| evaluation.trial_settings().steady.saturating_sub(since(moment)));
     run.elapsed = since(clock.began);
-    // An agent whose connections time out logs nothing for long, so the endpoint is asked before it is blamed.
-    if let (Role::Agent, Activity::Starting, Some(decision)) =
-        (unit.role, unit.activity, evaluation.verdict.decision())
-        && symptoms.is_empty()
-        && run.elapsed >= run.timeout
-    {
-        symptoms = gate::diagnose(&decision.join).await;
-        symptoms.retain(|finding| [DNS, UNREACHABLE, NOT_READY].iter().any(|check| finding.is(check)));
-        cause = Some(if symptoms.is_empty() { Cause::Here } else { Cause::Outside });
+    if unit.activity == Activity::Starting && symptoms.is_empty() && run.elapsed >= run.timeout {
+        match (unit.role, evaluation.verdict.decision()) {
+            (Role::Server, _) => symptoms.extend(health::failing_api_server(&observed.facts.on_disk()).await),
+            // An agent whose connections time out logs nothing for long, so the endpoint is asked before it is blamed.
+            (Role::Agent, Some(decision)) => {
+                symptoms = gate::diagnose(&decision.join).await;
+                symptoms
+                    .retain(|finding| [DNS, UNREACHABLE, NOT_READY].iter().any(|check| finding.is(check)));
+                cause = Some(if symptoms.is_empty() { Cause::Here } else { Cause::Outside });
+            }
+            (Role::Agent, None) => {}
+        }
     }
     run.health = match (cause, steady_in) {
         (Some(cause), _) => Health::Failing(cause),
