@@ -88,12 +88,12 @@ def test_a_vcenter_password_changes_with_no_restart(fleet, setup, tmp_path):
 
     before = stops(fleet)
     eventually(lambda: setup.password.encode() in secrets(), "the first password to be published")
-    layer = fleet.layer("vcenter", {"vsphere": vsphere(setup, "lab-new-password")})
+    layer = fleet.layer("vcenter", {"vsphere": vsphere(setup, "lab-mistyped")})
     with fleet.servers[0].inside_its_network(), Simulator(tmp_path, setup) as vcenter:
         assert "[change.credential]" in fleet.roll("apply", layer, code=1)
-        assert b"lab-new-password" not in secrets()
+        assert b"lab-mistyped" not in secrets()
         vcenter.change_password("lab-new-password")
-        fleet.roll("apply", layer)
+        fleet.roll("apply", fleet.layer("vcenter", {"vsphere": vsphere(setup, "lab-new-password")}))
         assert (vcenter.login_attempts(), vcenter.bad_logins()) == (2, 1)
     assert b"lab-new-password" in secrets() and setup.password.encode() not in secrets()
     assert stops(fleet) == before
