@@ -25,16 +25,19 @@ WORKERS_ONLY = ("--selector", "!node-role.kubernetes.io/control-plane")
 STEADY = 1.0
 # Ansible's default number of forks.
 AT_ONCE = 5
+PARAMETERS = ("keepalive_time", "keepalive_probes", "keepalive_intvl", "fin_timeout", "syn_retries")
 SYSCTL_FILE = "/etc/sysctl.d/90-rke2-init.conf"
 # The stand-ins for RKE2 share this machine's cores, and would use them up with their polling.
 RKE2_REST = "2"
 
 
-def live_change(fleet: Fleet, value: int) -> float:
-    layer = fleet.layer("keepalive", {"host": {"sysctl": {"net.ipv4.tcp_keepalive_time": value}}})
+def live_change(fleet: Fleet, name: str) -> float:
+    """The parameter has its value already, so that the file is all that changes, as in the play."""
+    value = fleet.workers[0].run("cat", f"/proc/sys/net/ipv4/{name}").stdout.strip()
+    layer = fleet.layer("tcp", {"host": {"sysctl": {f"net.ipv4.{name}": value}}})
     began = time.time()
     quietly(fleet, "apply", layer, "--yes", f"--max-unavailable={AT_ONCE}", *WORKERS_ONLY)
-    assert all(str(value) in worker.read(SYSCTL_FILE) for worker in fleet.workers)
+    assert all(name in worker.read(SYSCTL_FILE) for worker in fleet.workers)
     return last_write(fleet.workers, SYSCTL_FILE) - began
 
 
@@ -84,7 +87,7 @@ def on_real_daemons(scratch: Path) -> Iterator[Row]:
             fleet.add_worker(f"w-{number:02}").switch("shortest-rest", RKE2_REST)
         fleet.servers[0].switch("shortest-rest", RKE2_REST)
 
-        ours = statistics.median(live_change(fleet, value) for value in range(601, 606))
+        ours = statistics.median(live_change(fleet, f"tcp_{name}") for name in PARAMETERS)
         peer = statistics.median(ansible_copy(fleet, f"copied-{number}") for number in range(3))
         yield Row(
             f"A live change, until the last of {WORKERS} nodes has written its file",
