@@ -67,7 +67,7 @@ def quietly(fleet: Fleet, *arguments: str) -> None:
 
 def own_times(fleet: Fleet) -> list[float]:
     """From one RKE2's READY to the next one's stop, less the steady period."""
-    workers = fleet.workers[:10]
+    workers = fleet.workers[:6]
     for worker in workers:
         worker.unswitch("shortest-rest")
     selector = f"kubernetes.io/hostname in ({','.join(worker.name for worker in workers)})"

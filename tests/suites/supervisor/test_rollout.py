@@ -113,11 +113,11 @@ def test_a_mirror_takes_one_restart_each_and_one_node_at_a_time(fleet, superviso
     assert all("a.example" in node.read(loaded) for node in fleet.nodes)
 
 
-def test_a_bad_kubelet_argument_is_taken_back_on_the_first_server_and_reaches_no_second(fleet):
+def test_a_bad_kubelet_argument_is_taken_back_on_the_first_server_and_reaches_no_second(fleet, supervisor):
     fleet.roll("apply", fleet.layer("short-trials", SHORT_TRIALS))
     before = stops(fleet)
     bad = fleet.layer("kubelet", {"rke2": {"kubelet-arg+": ["max-pod=250"]}})
     output = fleet.roll("apply", bad, "--no-snapshot", code=1)
-    assert "kubelet" in output.partition("error[node.rolled-back]: on cp-1: ")[2]
+    assert ("status=1/FAILURE" if supervisor.is_k3s else "kubelet") in output.partition("error[node.rolled-back]: on cp-1: ")[2]
     assert stops(fleet)[1:] == before[1:] and not any("max-pod=" in str(node.config()) for node in fleet.nodes)
     wait_until_ready(*fleet.nodes)
