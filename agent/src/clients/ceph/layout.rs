@@ -1,6 +1,6 @@
 //! Where Ceph keeps its data: the CRUSH map, the OSDs and the pools.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
@@ -46,16 +46,19 @@ pub struct RuleStep {
 }
 
 impl Crush {
-    /// The items of one type at or below `id`.
+    /// The items of one type at or below `id`, each once, also in a map that has a loop.
     pub fn below(&self, id: i64, type_name: &str) -> Vec<i64> {
-        if id >= 0 {
-            return if type_name == "osd" { vec![id] } else { Vec::new() };
+        let (mut found, mut seen, mut open) = (Vec::new(), BTreeSet::new(), vec![id]);
+        while let Some(id) = open.pop() {
+            match self.buckets.iter().find(|bucket| bucket.id == id) {
+                _ if !seen.insert(id) => {}
+                _ if id >= 0 => found.extend((type_name == "osd").then_some(id)),
+                Some(bucket) if bucket.type_name == type_name => found.push(id),
+                Some(bucket) => open.extend(bucket.items.iter().rev().map(|item| item.id)),
+                None => {}
+            }
         }
-        match self.buckets.iter().find(|bucket| bucket.id == id) {
-            Some(bucket) if bucket.type_name == type_name => vec![id],
-            Some(bucket) => bucket.items.iter().flat_map(|item| self.below(item.id, type_name)).collect(),
-            None => Vec::new(),
-        }
+        found
     }
 
     /// Each host's name and OSDs.
@@ -139,5 +142,20 @@ impl Usage {
             pool.bytes_used = row.map_or(0, |row| row.stats.bytes_used);
         }
         Ok(Self { osds: osds.nodes, pools: dump.pools, nearfull_ratio: dump.nearfull_ratio })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_bucket_that_holds_itself_is_read_once() {
+        let items = [0, -1, 1].map(|id| json!({"id": id}));
+        let bucket = json!({"id": -1, "name": "a", "type_name": "host", "items": items});
+        let crush: Crush = serde_json::from_value(json!({"buckets": [bucket], "rules": []})).unwrap();
+        assert_eq!(crush.hosts()["a"], [0, 1]);
     }
 }

@@ -65,7 +65,7 @@ impl Remainder<'_> {
         let mut places: Vec<_> =
             self.crush.below(id, type_name).into_iter().map(|item| self.places(item, deeper, pool)).collect();
         places.sort_unstable();
-        let count = if count > 0 { count } else { pool.size + count };
+        let count = if count > 0 { count } else { pool.size.saturating_add(count) };
         places.iter().rev().take(count.try_into().unwrap_or(0)).sum()
     }
 
