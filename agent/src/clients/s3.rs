@@ -17,8 +17,8 @@ use crate::util::root::Root;
 use crate::util::{joined, tls};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const LONGEST_DOWNLOAD: Duration = Duration::from_secs(6 * 3600);
-const SIGNATURE_LIFE: Duration = Duration::from_secs(900);
+const LONGEST_DOWNLOAD: Duration = Duration::from_hours(6);
+const SIGNATURE_LIFE: Duration = Duration::from_mins(15);
 const MAX_PAGE: usize = 8 << 20;
 const MAX_PAGES: usize = 100;
 const TOKEN_HASH: &str = "x-amz-meta-rke2-token-hash";

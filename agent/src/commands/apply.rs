@@ -24,7 +24,7 @@ use crate::util::print;
 use crate::util::root::Root;
 use crate::util::signals::unless_interrupted;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 
 #[derive(clap::Args)]
 #[group(id = "apply")]

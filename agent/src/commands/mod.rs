@@ -137,7 +137,7 @@ async fn dispatch(Cli { configs, root, command }: Cli) -> anyhow::Result<Exit> {
         }
         // Ending in order puts back a manifest's lifted skip.
         Command::Run => match signals::unless_interrupted(Daemon::run(root, configs)).await {
-            Ok(failed) => match failed? {},
+            Ok(Err(error)) => Err(error),
             Err(_) => Ok(Exit::Done),
         },
         Command::Validate(args) => validate::run(args, &root, &configs).await,

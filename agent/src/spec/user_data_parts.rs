@@ -33,7 +33,7 @@ pub fn cloud_configs(bytes: Vec<u8>, start: &Place, findings: &mut Vec<Finding>)
     for (index, part) in message.parts().filter(|part| part.subparts.is_empty()).enumerate() {
         let start = Place { file: format!("{} (part {})", start.file, index + 1).into(), line: 1 };
         let body = part.get_body_raw().map_err(io::Error::other)?;
-        let mut body = String::from_utf8_lossy(&body).into_owned();
+        let mut body = String::from_utf8_lossy_owned(body);
         // The header means the same as the key, and a last line moves no other line's number.
         let how = ["Merge-Type", "X-Merge-Type"].iter().find_map(|name| part.headers.get_first_value(name));
         if let Some(how) = how

@@ -26,5 +26,5 @@ pub async fn finish(command: &mut Command, deadline: Duration) -> anyhow::Result
         .with_context(|| format!("{name} did not finish in {deadline:?}"))?
         .with_context(|| format!("cannot run {name}"))?;
     ensure!(output.status.success(), "{name} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(String::from_utf8_lossy_owned(output.stdout))
 }

@@ -1,7 +1,6 @@
 //! The cluster's Nodes, listed once and then kept current by a watch, so that no turn costs a whole list.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -27,7 +26,7 @@ struct Heard {
 pub struct WatchedNodes<'a> {
     api: &'a Api,
     heard: watch::Receiver<Heard>,
-    _task: JoinSet<Infallible>,
+    _task: JoinSet<!>,
 }
 
 impl<'a> WatchedNodes<'a> {
@@ -65,7 +64,7 @@ async fn list(api: &Api) -> anyhow::Result<(Heard, Watch)> {
     Ok((Heard { replies: Arc::new(replies), at: Instant::now() }, watch))
 }
 
-async fn keep_current(api: Api, mut from: Watch, sender: watch::Sender<Heard>) -> Infallible {
+async fn keep_current(api: Api, mut from: Watch, sender: watch::Sender<Heard>) -> ! {
     let mut backoff = AFTER_FAILURE;
     loop {
         if let Ok(mut events) = api.events(&from).await {

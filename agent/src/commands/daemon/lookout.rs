@@ -23,9 +23,9 @@ use crate::util::command;
 use crate::util::root::Root;
 
 const WHILE_ALONE: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(30));
-const LATER: Backoff = Backoff::new(Duration::from_secs(10), Duration::from_secs(600));
+const LATER: Backoff = Backoff::new(Duration::from_secs(10), Duration::from_mins(10));
 const API_TIMEOUT: Duration = Duration::from_secs(10);
-const STOP_TIMEOUT: Duration = Duration::from_secs(180);
+const STOP_TIMEOUT: Duration = Duration::from_mins(3);
 
 #[derive(Default)]
 pub struct Lookout {

@@ -56,7 +56,7 @@ pub struct Daemon {
 
 impl Daemon {
     /// It ends only by a signal, which is safe at any point, as a power cut must be.
-    pub async fn run(root: Root, configs: Vec<PathBuf>) -> anyhow::Result<std::convert::Infallible> {
+    pub async fn run(root: Root, configs: Vec<PathBuf>) -> anyhow::Result<!> {
         let mut daemon = Self {
             metrics: MetricsFile::new(root.clone()),
             driver: Driver::new(root, configs),
@@ -73,12 +73,12 @@ impl Daemon {
         tokio::spawn(announce::feed_watchdog());
         let link = layers::serve(daemon.driver.root.clone(), daemon.member.subscribe());
         tokio::select! {
-            never = daemon.keep_passing() => Ok(never),
-            never = link => Ok(never),
+            never = daemon.keep_passing() => never,
+            never = link => never,
         }
     }
 
-    async fn keep_passing(&mut self) -> std::convert::Infallible {
+    async fn keep_passing(&mut self) -> ! {
         loop {
             let again = self.pass().await;
             tokio::select! {

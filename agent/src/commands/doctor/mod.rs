@@ -171,6 +171,6 @@ fn node_name(text: &str) -> Result<NodeName, &'static str> {
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let is_sane = |limit: &Duration| !limit.is_zero() && *limit <= Duration::from_secs(3600);
+    let is_sane = |limit: &Duration| !limit.is_zero() && *limit <= Duration::from_hours(1);
     humantime::parse_duration(text).ok().filter(is_sane).ok_or("expected a duration up to 1h, such as 30s")
 }

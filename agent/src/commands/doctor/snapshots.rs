@@ -10,7 +10,7 @@ use crate::rke2::{key, paths};
 use crate::spec::Spec;
 use crate::util::root::Root;
 
-const HOUR: Duration = Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_hours(1);
 
 /// Only for a server that has etcd's data.
 pub async fn examine(root: &Root, spec: &Spec, observed: &Observation) -> Option<Section> {

@@ -19,7 +19,7 @@ use crate::util::root::Root;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// Each costs a request.
 const SNAPSHOTS_ASKED: usize = 50;
-const PACE: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(120));
+const PACE: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_mins(2));
 const RESTORE_UNIT: &str = "rke2-init-restore";
 
 /// A job that is tried again and again, ever more slowly.

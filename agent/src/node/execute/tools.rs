@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 /// Tools reports every 30 seconds, and the guest cannot see a report arrive.
 const FIRST_REPORT: Duration = Duration::from_secs(35);
-const LIMIT: Duration = Duration::from_secs(120);
+const LIMIT: Duration = Duration::from_mins(2);
 
 #[derive(Default)]
 pub struct ToolsWait {

@@ -14,7 +14,7 @@ use crate::finding::catalog::join::{CLOCK, NOT_READY, TOKEN, UNREACHABLE};
 use crate::rke2::Token;
 use crate::spec::Spec;
 
-const MAX_SKEW: Duration = Duration::from_secs(5 * 60);
+const MAX_SKEW: Duration = Duration::from_mins(5);
 
 /// Why a node cannot join through a supervisor.
 #[derive(Debug)]

@@ -15,7 +15,7 @@ const TIME_OUT_FACTOR: u32 = 25;
 /// A peer that comes back from a reboot refuses connections until its RKE2 listens.
 const REBOOT_FACTOR: u32 = 5;
 /// The factors stretch no window beyond this.
-const LONGEST: Duration = Duration::from_secs(5 * 60);
+const LONGEST: Duration = Duration::from_mins(5);
 
 /// An unbroken run of rounds without a sign of a cluster.
 #[derive(Clone, Copy)]

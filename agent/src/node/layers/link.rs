@@ -1,6 +1,5 @@
 //! The daemon's link to the cluster. It watches its own Node, and sends nothing while that stays as it is.
 
-use std::convert::Infallible;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
@@ -47,7 +46,7 @@ impl Trigger {
     }
 }
 
-pub async fn keep(root: &Root, member: &Member, signals: &Signals) -> Infallible {
+pub async fn keep(root: &Root, member: &Member, signals: &Signals) -> ! {
     let mut backoff = AFTER_FAILURE;
     loop {
         let began = Instant::now();
@@ -61,7 +60,7 @@ pub async fn keep(root: &Root, member: &Member, signals: &Signals) -> Infallible
     }
 }
 
-async fn session(root: &Root, member: &Member, signals: &Signals) -> anyhow::Result<Infallible> {
+async fn session(root: &Root, member: &Member, signals: &Signals) -> anyhow::Result<!> {
     let config = config(&root.join(&member.kubeconfig), REQUEST_TIMEOUT).await?;
     let mut for_watching = config.clone();
     for_watching.read_timeout = None;

@@ -12,8 +12,6 @@ mod preview;
 pub mod wire;
 mod work;
 
-use std::convert::Infallible;
-
 pub use contents::{Contents, set_up};
 pub use duty::intent;
 pub use link::selects;
@@ -72,7 +70,7 @@ struct Signals {
     work_is_done: Notify,
 }
 
-pub async fn serve(root: Root, mut member: watch::Receiver<Option<Member>>) -> Infallible {
+pub async fn serve(root: Root, mut member: watch::Receiver<Option<Member>>) -> ! {
     let signals = Signals::default();
     let link = async {
         loop {

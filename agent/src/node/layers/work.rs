@@ -1,6 +1,5 @@
 //! Doing this node's duty. Each stage can be taken again, so it goes on after a crash or a power cut.
 
-use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -25,10 +24,10 @@ use crate::util::root::Root;
 
 const AFTER_FAILURE: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
 /// The daemon's own passes try new credentials, each within a time limit.
-const LONGEST_TRIES: Duration = Duration::from_secs(300);
-const LONGEST_SNAPSHOT: Duration = Duration::from_secs(600);
+const LONGEST_TRIES: Duration = Duration::from_mins(5);
+const LONGEST_SNAPSHOT: Duration = Duration::from_mins(10);
 
-pub async fn keep_doing(root: &Root, signals: &Signals) -> Infallible {
+pub async fn keep_doing(root: &Root, signals: &Signals) -> ! {
     let mut backoff = AFTER_FAILURE;
     loop {
         match next_stage(root).await {

@@ -28,9 +28,9 @@ const PACE: Duration = Duration::from_secs(1);
 const BEFORE_LIFT: Duration = Duration::from_secs(2);
 /// Three of RKE2's scans.
 const LONGEST_LIFT: Duration = Duration::from_secs(48);
-const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
+const LOCK_TIMEOUT: Duration = Duration::from_mins(2);
 const AFTER_FAILURE: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
-const WHILE_UNSETTLED: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(600));
+const WHILE_UNSETTLED: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(10));
 
 #[derive(Clone)]
 pub struct Publisher {

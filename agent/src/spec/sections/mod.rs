@@ -74,7 +74,7 @@ choice! { SecurityLevel { Privileged = "privileged", Baseline = "baseline", Rest
 section! {
     TrialSettings {
         /// How long RKE2 may take to be healthy before its last healthy settings are put back. Default: 10m.
-        timeout: Duration = Duration::from_secs(600),
+        timeout: Duration = Duration::from_mins(10),
         /// How long it must stay healthy. Default: 20s.
         steady: Duration = Duration::from_secs(20),
     }

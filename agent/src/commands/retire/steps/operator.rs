@@ -9,7 +9,7 @@ use crate::clients::kubernetes::Api;
 use crate::commands::runner::{Attempt, wait};
 
 /// Apart from `--timeout`, which may be what has just run out.
-const RESTORE_TIMEOUT: Duration = Duration::from_secs(120);
+const RESTORE_TIMEOUT: Duration = Duration::from_mins(2);
 
 pub(super) async fn stop(api: &Api) -> anyhow::Result<Attempt> {
     let mut running = Vec::new();

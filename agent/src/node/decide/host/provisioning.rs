@@ -9,9 +9,9 @@ use crate::node::observe::{CloudInit, Customisation, Provisioning};
 /// `power_state` acts just after cloud-init has ended.
 const POWER_STATE_DELAY: Duration = Duration::from_secs(10);
 /// Tools waits for cloud-init, 30 seconds by default, and reboots. It can also be told not to reboot.
-const REBOOT_DELAY: Duration = Duration::from_secs(120);
+const REBOOT_DELAY: Duration = Duration::from_mins(2);
 /// Some of Tools' failures leave its marker behind.
-const LONGEST_CUSTOMISATION: Duration = Duration::from_secs(30 * 60);
+const LONGEST_CUSTOMISATION: Duration = Duration::from_mins(30);
 
 impl Provisioning {
     /// `is_requested` says that `rke2-init apply` has asked for the start.
