@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::Context;
 use serde::Deserialize;
-use tokio::net::TcpStream;
 
 use super::supervisor::TIMEOUT;
 use crate::rke2::ETCD_PEER_PORT;
 use crate::util::root::Root;
+use crate::util::tcp::knock;
 use crate::util::{host_of_url, tls};
 
 const MAX_REPLY: usize = 1 << 20;
@@ -36,7 +36,7 @@ impl EtcdMember {
 }
 
 pub async fn is_listening(address: IpAddr) -> bool {
-    matches!(tokio::time::timeout(TIMEOUT, TcpStream::connect((address, ETCD_PEER_PORT))).await, Ok(Ok(_)))
+    matches!(tokio::time::timeout(TIMEOUT, knock((address, ETCD_PEER_PORT).into())).await, Ok(Ok(())))
 }
 
 /// `tls_folder` is that of a server of the same cluster.

@@ -17,6 +17,7 @@ pub mod reader;
 pub mod root;
 pub mod secret;
 pub mod signals;
+pub mod tcp;
 pub mod timestamp;
 pub mod tls;
 pub mod yaml;

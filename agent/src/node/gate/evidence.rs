@@ -4,12 +4,12 @@ use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
 
 use futures_util::future::join_all;
-use tokio::net::TcpStream;
 
 use super::request::{AddressKind, JoinRequest};
 use crate::clients::supervisor::{self, FailureKind, Login, Supervisor};
 use crate::rke2::{API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT};
 use crate::spec::{Endpoint, Host};
+use crate::util::tcp::knock;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Evidence {
@@ -78,8 +78,8 @@ async fn look_at(join: &JoinRequest, place: AddressKind, supervisor: SocketAddr)
 }
 
 async fn try_port(address: SocketAddr) -> PortState {
-    match tokio::time::timeout(supervisor::TIMEOUT, TcpStream::connect(address)).await {
-        Ok(Ok(_)) => PortState::Accepted,
+    match tokio::time::timeout(supervisor::TIMEOUT, knock(address)).await {
+        Ok(Ok(())) => PortState::Accepted,
         Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => PortState::Refused,
         Ok(Err(_)) => PortState::NoHost,
         Err(_) => PortState::TimedOut,

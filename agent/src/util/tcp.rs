@@ -1,0 +1,19 @@
+//! Whether a port accepts connections.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+
+use tokio::net::TcpStream;
+
+/// Succeeds only if the other side has accepted a connection, also if it then reset it.
+pub async fn knock(address: SocketAddr) -> io::Result<()> {
+    // Linux can wake a connection attempt just before it records "no route to host", and Tokio then calls it made.
+    let confirm = |stream: TcpStream| match stream.peer_addr() {
+        Ok(_) => Ok(()),
+        Err(error) => Err(stream.take_error()?.unwrap_or(error)),
+    };
+    match TcpStream::connect(address).await.and_then(confirm) {
+        Err(error) if error.kind() == ErrorKind::ConnectionReset => Ok(()),
+        outcome => outcome,
+    }
+}
