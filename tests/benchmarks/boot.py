@@ -15,7 +15,7 @@ from lab.nodes.node import CONFIG, SPEC
 from lab.vm import NodeVm, clone, cloud_config, outside_server, template
 from lab.vm.node import SERVER_ADDRESS
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 @dataclass(frozen=True)

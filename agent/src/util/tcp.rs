@@ -7,7 +7,7 @@ use tokio::net::TcpStream;
 
 /// Succeeds only if the other side has accepted a connection, also if it then reset it.
 pub async fn knock(address: SocketAddr) -> io::Result<()> {
-    // Linux can wake a connection attempt just before it records "no route to host", and Tokio then calls it made.
+    // Tokio calls a connection made once its socket wakes with no error, and "no route to host" may come just after.
     let confirm = |stream: TcpStream| match stream.peer_addr() {
         Ok(_) => Ok(()),
         Err(error) => Err(stream.take_error()?.unwrap_or(error)),
