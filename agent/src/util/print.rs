@@ -4,11 +4,20 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub fn say(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{line}");
+    write(io::stdout(), line);
 }
 
 pub fn complain(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    write(io::stderr(), line);
+}
+
+fn write(mut stream: impl Write, line: impl Display) {
+    if cfg!(test) {
+        // The test runner captures only this macro's output.
+        println!("{line}");
+    } else {
+        let _ = writeln!(stream, "{line}");
+    }
 }
 
 pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {

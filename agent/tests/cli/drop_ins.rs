@@ -31,15 +31,6 @@ fn one_that_redefines_the_node_holds_rke2_whatever_the_spec() {
 }
 
 #[test]
-fn a_refused_adoption_leaves_the_hold() {
-    let node = Node::joined("two-vcenters");
-    node.write(DROP_IN, "node-name: cp-9");
-    node.amend("rke2: {cluster-domain: other.local}").run(&["apply"]).expect(3, "node.drop-in-clash");
-    node.run(&["apply", "--adopt"]).expect(3, "node.pinned");
-    assert!(node.path("run/rke2-init/hold").exists());
-}
-
-#[test]
 fn one_that_was_waived_or_is_older_than_the_upgrade_holds_nothing() {
     let (waived, upgraded) = (Node::joined("two-vcenters"), stored(1));
     for node in [&waived, &upgraded] {

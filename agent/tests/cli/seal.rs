@@ -92,6 +92,21 @@ fn check_names_every_leftover_and_seal_removes_just_those() {
 }
 
 #[test]
+fn a_clone_knows_the_version_of_rke2_until_the_program_is_replaced() {
+    let image = image();
+    image.expect("seal", 0);
+    let program = image.path("usr/local/bin/rke2");
+    let sealed_at = program.metadata().unwrap().modified().unwrap();
+    let version_after_writing_at = |time| {
+        image.write("usr/local/bin/rke2", "#!/bin/sh\necho rke2 version v1.36.4+rke2r1\n");
+        fs::File::open(&program).unwrap().set_modified(time).unwrap();
+        image.json("status")["rke2"]["installed"].clone()
+    };
+    assert_eq!(version_after_writing_at(sealed_at), "v1.36.3+rke2r1");
+    assert_eq!(version_after_writing_at(std::time::UNIX_EPOCH), "v1.36.4+rke2r1");
+}
+
+#[test]
 fn the_files_of_a_spec_that_was_applied_go_too() {
     let image = image();
     image.put("etc/NetworkManager/NetworkManager.conf", "");

@@ -28,6 +28,14 @@ def test_a_clone_of_a_joined_node_is_held_back_until_adopted(network, worker):
     assert clone.events("start") == []
     assert clone.path(f"{DATA}/agent/client-kubelet.crt").exists()
 
+    clone.run("systemctl", "stop", "rke2-init")
+    clone.write("/etc/rke2-init/conf.d/name.yaml", "node: {name: other}")
+    assert clone.cli("apply", "--adopt").returncode == 3
+    clone.run("systemctl", "start", "rke2-agent")
+    assert clone.unit("rke2-agent", "ConditionResult") == "no", "a refused adoption leaves the hold"
+    clone.path("/etc/rke2-init/conf.d/name.yaml").unlink()
+    clone.run("systemctl", "start", "rke2-init")
+
     clone.run("rke2-init", "apply", "--adopt")
     assert clone.wait_for_event("ready")["name"] == "worker", "adoption keeps the pinned name"
     clone.reboot()

@@ -73,7 +73,7 @@ pub fn user_data() -> Samples {
         "Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/cloud-config\n\
          Merge-Type: list(append)\n\n{worker}\n--b--\n"
     );
-    let jinja = format!("## template: jinja\n{worker}hostname: {{{{ v1.local_hostname }}}}\n");
+    let jinja = format!("## template: jinja\n{}", worker.replace("worker-1", "{{ v1.local_hostname }}"));
     let content = BASE64_STANDARD.encode("role: agent\n");
     let encoded = format!(
         "#cloud-config\nwrite_files: [{{path: /{SPEC}, encoding: b64, content: {content}}}]\n\
