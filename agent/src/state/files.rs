@@ -73,7 +73,7 @@ pub struct Files(pub Vec<File>);
 
 impl Files {
     pub fn get(&self, path: &Path) -> Option<&File> {
-        self.0.iter().find(|file| file.path == path)
+        self.0.iter().find(|file| file.path.as_os_str() == path.as_os_str())
     }
 
     /// The files that are wholly ours.

@@ -4,6 +4,7 @@ pub mod backoff;
 pub mod batch;
 pub mod choice;
 pub mod command;
+pub mod diff;
 pub mod exit;
 pub mod gcfg;
 pub mod json;

@@ -23,6 +23,8 @@ pub enum Interest {
     OwnFile(PathBuf),
     /// Every entry of it.
     Folder(PathBuf),
+    /// Every entry of a folder that holds files of ours, and no part of the spec.
+    OwnFolder(PathBuf),
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -32,6 +34,7 @@ struct Filter {
     /// Those of `names` that we write.
     own: HashSet<OsString>,
     takes_all: bool,
+    is_own: bool,
 }
 
 #[derive(Default)]
@@ -111,7 +114,11 @@ impl Watcher {
             && !Batch::is_temporary(Path::new(name))
             && !is_half_written();
         // Moving the old file aside is an editor's first step.
-        let is_repair = filter.own.contains(name) && !event.mask.contains(EventMask::MOVED_FROM);
+        let is_repair = if filter.own.contains(name) {
+            !event.mask.contains(EventMask::MOVED_FROM)
+        } else {
+            filter.is_own
+        };
         matters.then_some(if is_repair { QUIET_BEFORE_REPAIR } else { QUIET })
     }
 }
@@ -119,8 +126,10 @@ impl Watcher {
 /// For each path, the deepest folder that exists, with the entry that leads on from it, and all above that.
 fn by_folder(root: &Root, interests: Vec<Interest>) -> BTreeMap<PathBuf, Filter> {
     let mut filters = BTreeMap::<PathBuf, Filter>::new();
+    let mut resolved = HashMap::new();
     let mut add = |folder: &Path, name: Option<&OsStr>, is_own: bool| {
-        let Ok(folder) = folder.canonicalize() else { return };
+        let folder = resolved.entry(folder.to_owned()).or_insert_with(|| folder.canonicalize().ok());
+        let Some(folder) = folder.clone() else { return };
         for above in folder.ancestors() {
             filters.entry(above.into()).or_default();
         }
@@ -128,25 +137,26 @@ fn by_folder(root: &Root, interests: Vec<Interest>) -> BTreeMap<PathBuf, Filter>
         filter.takes_all |= name.is_none();
         filter.names.extend(name.map(Into::into));
         if is_own {
+            filter.is_own |= name.is_none();
             filter.own.extend(name.map(Into::into));
         }
     };
     for interest in interests {
-        let (Interest::File(path) | Interest::OwnFile(path) | Interest::Folder(path)) = &interest;
+        let (Interest::File(path)
+        | Interest::OwnFile(path)
+        | Interest::Folder(path)
+        | Interest::OwnFolder(path)) = &interest;
+        let is_own = matches!(interest, Interest::OwnFile(_) | Interest::OwnFolder(_));
         let path = root.join(path);
-        if matches!(interest, Interest::Folder(_)) && path.is_dir() {
-            add(&path, None, false);
+        if matches!(interest, Interest::Folder(_) | Interest::OwnFolder(_)) && path.is_dir() {
+            add(&path, None, is_own);
             continue;
         }
         // Both ends of a link can change.
         let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
         for path in [Some(path), target].iter().flatten() {
             if let Some(entry) = path.ancestors().find(|entry| entry.parent().is_some_and(Path::is_dir)) {
-                add(
-                    entry.parent().unwrap_or(entry),
-                    entry.file_name(),
-                    matches!(interest, Interest::OwnFile(_)),
-                );
+                add(entry.parent().unwrap_or(entry), entry.file_name(), is_own);
             }
         }
     }

@@ -177,7 +177,13 @@ fn interests(evaluation: &Evaluation, configs: &[PathBuf]) -> Vec<Interest> {
     if evaluation.verdict.stop != Some(Phase::WaitingForSpec) || observed.draft.awaits_file {
         folders.push(paths::DROP_IN_FOLDER.into());
         files.extend(observed.facts.named_paths(observed.draft.spec()));
-        own.extend(evaluation.plan().iter().flat_map(|plan| &plan.files.0).map(|file| file.path.clone()));
+        own.extend(
+            evaluation
+                .plan()
+                .iter()
+                .flat_map(|plan| &plan.files.0)
+                .map(|file| Interest::OwnFile(file.path.clone())),
+        );
         let signs = [paths::SERVER_TOKEN, paths::ETCD_TOMBSTONE, paths::ETCD_LOG];
         let is_server = evaluation.state().is_some_and(|state| state.pins.role == Role::Server);
         // etcd writes beside its log all the time, so that is watched only until it appears.
@@ -185,8 +191,8 @@ fn interests(evaluation: &Evaluation, configs: &[PathBuf]) -> Vec<Interest> {
             .iter()
             .filter(|sign| is_server && !(sign.ends_with("wal") && observed.facts.rke2_state.etcd_member));
         files.extend(wanted.map(|sign| observed.data_dir.join(sign)));
-        folders.extend(is_server.then(|| manifest_folder(&observed.data_dir)));
+        own.extend(is_server.then(|| Interest::OwnFolder(manifest_folder(&observed.data_dir))));
     }
-    let files = files.into_iter().map(Interest::File).chain(own.into_iter().map(Interest::OwnFile));
+    let files = files.into_iter().map(Interest::File).chain(own);
     folders.into_iter().map(Interest::Folder).chain(files).collect()
 }

@@ -1,15 +1,14 @@
 //! A change as a person reads it.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Serialize;
-use similar::TextDiff;
 
 use super::mask::masked;
 use super::{Change, Edit, Plan};
 use crate::rke2::paths::ADOPTED_DROP_IN;
 use crate::spec::{Draft, Object};
+use crate::util::diff::unified;
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -41,21 +40,14 @@ pub fn describe(plan: &Plan, change: &Change, draft: &Draft) -> Description {
     } else {
         (shown(change.before.as_deref()), shown(after.map(str::as_bytes)))
     };
-    let diff = TextDiff::configure()
-        .timeout(Duration::from_secs(1))
-        .diff_lines(&old, &new)
-        .unified_diff()
-        .to_string();
+    let diff = unified(&old, &new);
 
     let before =
         if change.kind.is_manifest() { change.before.as_deref().map(String::from_utf8_lossy) } else { None };
     let dropped: Vec<_> = before.map_or_else(Vec::new, |before| {
-        let successors = plan
-            .files
-            .0
-            .iter()
-            .filter(|file| file.kind.is_manifest() && (is_moved || file.path == change.path));
-        Object::dropped(&before, successors.map(|file| &*file.text)).iter().map(Object::to_string).collect()
+        let ours = plan.files.0.iter().filter(|file| file.kind.is_manifest()).map(|file| &*file.text);
+        let successors = if is_moved { ours.collect() } else { Vec::from_iter(after) };
+        Object::dropped(&before, successors).iter().map(Object::to_string).collect()
     });
     let (stays_in_cluster, leaves_cluster) =
         if change.edit == Edit::Remove { (dropped, Vec::new()) } else { (Vec::new(), dropped) };

@@ -1,12 +1,12 @@
 //! What a proposal would change, on which nodes and in which class.
 
 use indexmap::IndexMap;
-use similar::TextDiff;
 
 use super::proposal::Proposal;
 use crate::commands::cluster::ask::{NodeReply, Presence};
 use crate::commands::cluster::spec::masked;
 use crate::finding::Finding;
+use crate::util::diff::unified;
 use crate::util::print::say;
 
 pub fn print(proposal: &Proposal, replies: &[NodeReply]) {
@@ -14,7 +14,7 @@ pub fn print(proposal: &Proposal, replies: &[NodeReply]) {
     say(format_args!("Layer {}, {}:", layer.name, layer.scope()));
     let [old, new] = [&proposal.earlier, &proposal.file]
         .map(|file| file.as_ref().map(|file| masked(file, file.settings())).unwrap_or_default());
-    let diff = TextDiff::from_lines(&old, &new).unified_diff().to_string();
+    let diff = unified(&old, &new);
     diff.lines().filter(|line| !line.starts_with("@@")).for_each(|line| say(format_args!("  {line}")));
 
     let mut groups = IndexMap::<String, Vec<&str>>::new();
