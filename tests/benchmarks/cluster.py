@@ -13,7 +13,7 @@ import yaml
 
 from lab.api_relay import ApiRelay
 from lab.base import binary, run
-from lab.bench import Row, duration, median_seconds, megabytes, seconds_of
+from lab.bench import Row, duration, median_seconds, megabytes, processor_time, seconds_of, shares
 from lab.fleet import Fleet, mirror
 from lab.kube import Cluster
 from lab.nodes import Network, Node, build_image
@@ -31,14 +31,15 @@ SYSCTL_FILE = "/etc/sysctl.d/90-rke2-init.conf"
 RKE2_REST = "2"
 
 
-def live_change(fleet: Fleet, name: str) -> float:
+def live_change(fleet: Fleet, name: str) -> tuple[float, str]:
     """The parameter has its value already, so that the file is all that changes, as in the play."""
     value = fleet.workers[0].run("cat", f"/proc/sys/net/ipv4/{name}").stdout.strip()
     layer = fleet.layer("tcp", {"host": {"sysctl": {f"net.ipv4.{name}": value}}})
-    began = time.time()
-    quietly(fleet, "apply", layer, "--yes", f"--max-unavailable={AT_ONCE}", *WORKERS_ONLY)
+    with processor_time(**fleet.network.cgroups(fleet.servers[0], fleet.workers)) as cpu:
+        began = time.time()
+        quietly(fleet, "apply", layer, "--yes", f"--max-unavailable={AT_ONCE}", *WORKERS_ONLY)
     assert all(name in worker.read(SYSCTL_FILE) for worker in fleet.workers)
-    return last_write(fleet.workers, SYSCTL_FILE) - began
+    return last_write(fleet.workers, SYSCTL_FILE) - began, shares(cpu)
 
 
 def ansible_copy(fleet: Fleet, name: str) -> float:
@@ -87,11 +88,11 @@ def on_real_daemons(scratch: Path) -> Iterator[Row]:
             fleet.add_worker(f"w-{number:02}").switch("shortest-rest", RKE2_REST)
         fleet.servers[0].switch("shortest-rest", RKE2_REST)
 
-        ours = statistics.median(live_change(fleet, f"tcp_{name}") for name in PARAMETERS)
+        ours, cpu = statistics.median_low(live_change(fleet, f"tcp_{name}") for name in PARAMETERS)
         peer = statistics.median(ansible_copy(fleet, f"copied-{number}") for number in range(3))
         yield Row(
             f"A live change, until the last of {WORKERS} nodes has written its file",
-            f"{duration(ours)}: {peer / ours:.1f} times faster",
+            f"{duration(ours)}: {peer / ours:.1f} times faster; {cpu}",
             f"an Ansible `copy` without SSH: {duration(peer)}",
             "10 times faster",
             peer / ours >= 10,

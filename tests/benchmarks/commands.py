@@ -1,6 +1,7 @@
 """The commands that have nothing to do, beside `--version`, which is the cost of starting the program."""
 
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,12 @@ from lab.nodes.node import MANIFESTS, STATE
 def stamps(folders: Sequence[Path]) -> str:
     """A file that was made and removed again shows in its folder's time."""
     return run("find", *folders, "-printf", "%p %i %C@\n").stdout
+
+
+def is_settled(folders: Sequence[Path]) -> bool:
+    before = stamps(folders)
+    time.sleep(10)
+    return stamps(folders) == before
 
 
 def rows(
@@ -46,4 +53,5 @@ def measure(scratch: Path) -> Iterator[Row]:
         shutil.copy("/usr/bin/hyperfine", node.path("/usr/bin"))
         # Not all of /var/lib: a running etcd keeps writing there.
         folders = [node.path(folder) for folder in ("/etc", STATE, MANIFESTS)]
+        wait_for(lambda: is_settled(folders), "the daemon's last write")
         yield from rows("a running server", ["rke2-init"], folders, node.command())

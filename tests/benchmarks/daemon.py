@@ -1,38 +1,21 @@
-"""How soon the daemon restores a file, and what it costs while idle, before and after many changes."""
+"""What the daemon costs while idle, before and after many changes."""
 
-import itertools
 import math
 import re
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.repair import SPEC, damage_and_await_repair, own_files
 from lab.base import wait_for
-from lab.bench import Row, duration, megabytes, percentile, seconds_of
-from lab.nodes import Network, Node, build_image, specs
-from lab.nodes.node import CONFIG, MANIFESTS
+from lab.bench import Row, megabytes
+from lab.nodes import Network, Node, build_image
+from lab.nodes.node import CONFIG
 
-REPAIRS = 300
 CHANGES = 10_000
 IDLE_SECONDS = 60
 HEAP_NOISE = 100_000
-# Enough files that none is damaged often enough to raise `node.fight`, which would slow its repair.
-SPEC = specs.lone_server(
-    provider="vsphere",
-    vsphere=specs.VSPHERE,
-    manifests={f"map-{n}": f"{{apiVersion: v1, kind: ConfigMap, metadata: {{name: map-{n}}}}}" for n in range(20)},
-)
-
-
-def damage_and_await_repair(node: Node, path: str, number: int) -> None:
-    text = node.read(path)
-    if number % 2:
-        node.path(path).unlink()
-    else:
-        node.write(path, f"edit: {number}\n")
-    wait_for(lambda: node.read(path) == text, f"{path} to be restored", interval=0.001)
 
 
 def change_spec(node: Node, number: int) -> None:
@@ -59,7 +42,7 @@ def idle(node: Node) -> Idle:
         texts = (path.read_text() for path in node.path(f"/proc/{pid}").glob(pattern))
         return sum(int(value) for text in texts for value in re.findall(rf"^{field}:\s+(\d+)", text, re.MULTILINE))
 
-    time.sleep(15)  # Its helper threads end after ten idle seconds.
+    time.sleep(100)  # It closes a connection after 90 idle seconds.
     before = total("voluntary_ctxt_switches", "task/*/status")
     time.sleep(IDLE_SECONDS)
     wakes = total("voluntary_ctxt_switches", "task/*/status") - before
@@ -74,16 +57,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         node.boot(SPEC).wait_until_joined()
         yield idle(node).row("")
 
-        manifests = [f"{MANIFESTS}/{path.name}" for path in node.path(MANIFESTS).glob("rke2-init-*")]
-        files = itertools.cycle([CONFIG, *manifests])
-        samples = []
-        for number in range(REPAIRS):
-            time.sleep(0.1)
-            samples.append(seconds_of(partial(damage_and_await_repair, node, next(files), number)))
-        p95 = percentile(samples, 95)
-        beside = "RKE2 rereads manifests every 15 s"
-        yield Row("An edited or deleted file restored; p95", duration(p95), beside, "under 15 ms", p95 < 0.015)
-
+        files = own_files(node)
         pid, warm = node.unit("rke2-init", "MainPID"), 0
         for number in range(CHANGES):
             if number % 5:

@@ -1,12 +1,11 @@
 """From the supervisor turning ready to RKE2's start, on workers that all wait for it."""
 
-import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from lab.base import wait_for
-from lab.bench import Row, duration, percentile
+from lab.bench import Row, duration, percentile, processor_time, shares
 from lab.nodes import Network, build_image, specs
 
 # All the workers share this machine's cores, so their RKE2 must cost nothing.
@@ -14,11 +13,7 @@ IDLE_RKE2 = "[Service]\nExecCondition=\nExecStart=\nExecStart=/usr/bin/sleep inf
 BOOTING_AT_ONCE = 10
 
 
-def cpu_seconds(network: Network) -> float:
-    return int((network.sandbox.cgroup / "cpu.stat").read_text().split()[1]) / 1e6
-
-
-def delays(network: Network, count: int) -> tuple[list[float], float]:
+def delays(network: Network, count: int) -> tuple[list[float], dict[str, float]]:
     """Each worker's, and the processor time that all the machines used meanwhile."""
     server = network.node("cp-1").boot(specs.lone_server()).wait_until_joined()
     server.switch("never-ready")
@@ -32,11 +27,11 @@ def delays(network: Network, count: int) -> tuple[list[float], float]:
     # The first round of two requests is followed by a longer pause than the rest.
     wait_for(lambda: len(server.probes_from(workers[-1])) > 4, "the last worker to settle into its pace", interval=1)
 
-    cpu_before, ready_at = cpu_seconds(network), time.monotonic()
-    server.unswitch("never-ready")
     units = [worker.cgroup / "system.slice/rke2-agent.service" for worker in workers]
-    wait_for(lambda: all(unit.exists() for unit in units), "every RKE2 to start", interval=0.1)
-    cpu = cpu_seconds(network) - cpu_before
+    with processor_time(**network.cgroups(server, workers)) as cpu:
+        ready_at = time.monotonic()
+        server.unswitch("never-ready")
+        wait_for(lambda: all(unit.exists() for unit in units), "every RKE2 to start", interval=0.1)
     return [
         int(worker.unit("rke2-agent", "ExecMainStartTimestampMonotonic")) / 1e6 - ready_at for worker in workers
     ], cpu
@@ -48,6 +43,6 @@ def measure(scratch: Path) -> Iterator[Row]:
         with Network(image) as network:
             samples, cpu = delays(network, count)
         p95 = percentile(samples, 95)
-        ours = f"{duration(p95)}, while the machines used {duration(cpu)} of this one's {os.cpu_count()} cores"
+        ours = f"{duration(p95)}; {shares(cpu)}"
         measure = f"Supervisor turns ready, to RKE2's start, with {count} waiting workers; p95"
         yield Row(measure, ours, "others poll every 5 to 15 s", "under 1.5 s", p95 < 1.5)

@@ -6,6 +6,7 @@ A benchmark is a module of tests/benchmarks with `def measure(scratch: Path) -> 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import json
 import math
@@ -52,6 +53,22 @@ def seconds_of(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+@contextlib.contextmanager
+def processor_time(**groups: Sequence[Path]) -> Iterator[dict[str, float]]:
+    """Afterwards, the result has the seconds that each list of cgroups used meanwhile."""
+
+    def used(cgroups: Sequence[Path]) -> float:
+        return sum(int((cgroup / "cpu.stat").read_text().split()[1]) for cgroup in cgroups) / 1e6
+
+    before, result = {name: used(cgroups) for name, cgroups in groups.items()}, dict[str, float]()
+    yield result
+    result.update({name: used(cgroups) - before[name] for name, cgroups in groups.items()})
+
+
+def shares(seconds: dict[str, float]) -> str:
+    return "processor time: " + ", ".join(f"{name} {duration(used)}" for name, used in seconds.items())
 
 
 def median_seconds(action: Callable[[], object], runs: int) -> float:

@@ -47,6 +47,11 @@ class Network:
     def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
         self.sandbox.close()
 
+    def cgroups(self, server: Node, workers: Sequence[Node]) -> dict[str, list[Path]]:
+        """For `processor_time`."""
+        daemons = [worker.cgroup / "system.slice/rke2-init.service" for worker in workers]
+        return {"all": [self.sandbox.cgroup], "server": [server.cgroup], "daemons": daemons}
+
     def ip(self, *commands: str) -> None:
         run(*self.sandbox.enter, "ip", "-batch", "-", stdin="\n".join(commands))
 

@@ -53,14 +53,13 @@ class Daemons:
         self._pings: dict[str, str] = {}
 
     def __enter__(self) -> Self:
-        watch = "--raw=/api/v1/nodes?watch=true"
-        command = [BIN / "kubectl", f"--kubeconfig={self.cluster.kubeconfig}", "get", watch]
-        self._watch = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+        self._is_ending, self._watch = False, self._start_watch()
         self._reader = threading.Thread(target=self._read)
         self._reader.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_ending = True
         self._watch.kill()
         self._reader.join()
         self._watch.communicate()
@@ -85,7 +84,19 @@ class Daemons:
 
         wait_for(is_idle, "the daemons' answers", timeout=600)
 
+    def _start_watch(self) -> subprocess.Popen[str]:
+        command = [BIN / "kubectl", f"--kubeconfig={self.cluster.kubeconfig}", "get", "--raw=/api/v1/nodes?watch=true"]
+        return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+
     def _read(self) -> None:
+        self._follow()
+        # The API server drops a watcher that falls behind.
+        while not self._is_ending:
+            self._watch.communicate()
+            self._watch = self._start_watch()
+            self._follow()
+
+    def _follow(self) -> None:
         assert self._watch.stdout
         # Decoding each Node would take more of the processor than the command under test does.
         for line in self._watch.stdout:

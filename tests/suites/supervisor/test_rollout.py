@@ -118,6 +118,8 @@ def test_a_bad_kubelet_argument_is_taken_back_on_the_first_server_and_reaches_no
     before = stops(fleet)
     bad = fleet.layer("kubelet", {"rke2": {"kubelet-arg+": ["max-pod=250"]}})
     output = fleet.roll("apply", bad, "--no-snapshot", code=1)
-    assert ("status=1/FAILURE" if supervisor.is_k3s else "kubelet") in output.partition("error[node.rolled-back]: on cp-1: ")[2]
+    assert ("status=1/FAILURE" if supervisor.is_k3s else "kubelet") in output.partition(
+        "error[node.rolled-back]: on cp-1: "
+    )[2]
     assert stops(fleet)[1:] == before[1:] and not any("max-pod=" in str(node.config()) for node in fleet.nodes)
     wait_until_ready(*fleet.nodes)
