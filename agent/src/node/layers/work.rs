@@ -18,7 +18,7 @@ use crate::node::observe::Observation;
 use crate::node::pipeline::{Driver, Evaluation, Pass, Round};
 use crate::node::publish::{self, Publisher};
 use crate::node::status::Report;
-use crate::state::notes;
+use crate::state::{State, notes};
 use crate::util::backoff::Backoff;
 use crate::util::root::Root;
 
@@ -190,6 +190,12 @@ impl Work<'_> {
             // With no state, an effect has failed, such as ending a server's turn while its API server restarts.
             if !matches!(round.state, None | Some(NodeState::Starting | NodeState::OnTrial)) {
                 break (pass, round);
+            }
+            // The daemon's own pass may have ended the trial during this one, and nothing signals that.
+            if let (Some(seen), Ok(Some(stored))) = (pass.evaluation.observed.state(), State::load(self.root))
+                && seen.trials != stored.trials
+            {
+                continue;
             }
             // The unit may have changed between the pass and the first listening.
             if let Some(unit) = &round.situation.unit
