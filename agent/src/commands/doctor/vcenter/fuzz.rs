@@ -72,7 +72,10 @@ pub fn read_every_way(body: &[u8]) -> Vec<String> {
         }
         Ok(())
     });
-    said.extend(read.err().filter(|error| error.is::<Fault>()).map(|fault| fault.to_string()));
+    // vCenter's own refusals, of a call or of one property, are replies too.
+    let is_refusal =
+        |error: &anyhow::Error| error.is::<Fault>() || error.to_string().ends_with("NoPermission");
+    said.extend(read.err().filter(is_refusal).map(|refusal| refusal.to_string()));
     said
 }
 
